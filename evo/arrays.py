@@ -1,0 +1,20 @@
+"""Names for the array types that the engine passes around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Indices = NDArray[np.int32]
+type Floats = NDArray[np.float64]
+type Words = NDArray[np.uint64]
+type Records = NDArray[Any]
+type CaseBits = NDArray[np.uint8]
+"""Sets of cases, one set a row: case c is bit `c % 8` of byte `c // 8`."""
+
+
+def grown[A: NDArray[Any]](array: A, length: int) -> A:
+    """A longer copy of the array, with zeros in the new part."""
+    longer = np.zeros_like(array, shape=(length, *array.shape[1:]))
+    longer[: len(array)] = array
+    return longer

@@ -1,0 +1,153 @@
+"""The generational loop."""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phylolex.evo import estimation
+from phylolex.evo.arrays import Indices
+from phylolex.evo.errors import PhylolexError
+from phylolex.evo.jit import kernel
+from phylolex.evo.phylogeny import Phylogeny, Taxa
+from phylolex.evo.problems.catalogue import make_problem
+from phylolex.evo.rng import seeded
+from phylolex.evo.sampling import Sample
+from phylolex.evo.scoretable import ScoreTable
+from phylolex.evo.selection import select
+from phylolex.evo.settings import MAX_GENERATIONS, Settings
+
+BEHAVIOUR_VERSION = 1
+"""Part of every run's id. Raise it with any change that makes a seed give another run."""
+
+_NOT_IN_THE_ID = frozenset({"generations", "evaluations", "history", "series_every", "nk"})
+
+
+class Observation(NamedTuple):
+    """One row of the time series."""
+
+    generation: int
+    evaluations: int
+    best_score: float
+    coverage: int | None
+    living_taxa: int
+    distinct_parents: int
+    estimated_share: float
+    missing_share: float
+    mean_distance: float | None
+
+
+class Evolution:
+    """One run, in memory. Each `step` makes a generation, evaluates it and selects its parents."""
+
+    def __init__(self, settings: Settings) -> None:
+        chosen = settings.with_defaults()
+        self.problem, learnt = make_problem(chosen)
+        self.sample = Sample(
+            settings.sampling, settings.rate, chosen["population"], self.problem.cases
+        )
+        self.settings: dict[str, Any] = chosen | learnt | {"rate": self.sample.rate}
+        """The settings as they took effect."""
+        self.last_generation = self._last_generation()
+        self.generation = -1
+        self._rng = seeded(chosen["seed"])
+        self.brood = self.problem.populate(self._rng)
+        self.tree = Phylogeny(
+            self.brood,
+            taxon_per_individual=settings.taxa == "individual",
+            keep_pruned=settings.history == "all",
+        )
+        self.table = ScoreTable(
+            self.tree,
+            self.problem.cases,
+            "none" if self.sample.is_full else settings.estimator,
+            estimation.UNLIMITED if settings.depth == "unlimited" else settings.depth,
+            self.problem.worst_score,
+        )
+        self.parents = np.zeros(0, np.int32)
+
+    def _last_generation(self) -> int:
+        limits = [self.settings["generations"]] if "generations" in self.settings else []
+        if "evaluations" in self.settings:
+            limits.append(self.settings["evaluations"] // self.sample.evaluations)
+        if min(limits) > MAX_GENERATIONS:
+            raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
+        return int(min(limits))
+
+    @property
+    def id(self) -> str:
+        """A hash of what decides the run's course and the meaning of its taxon ids."""
+        course = {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
+        text = json.dumps([BEHAVIOUR_VERSION, course], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @property
+    def finished(self) -> bool:
+        return self.generation >= self.last_generation
+
+    def step(self) -> None:
+        self.generation += 1
+        if self.generation:
+            self._reproduce()
+        sample, table = self.sample, self.table
+        table.follow(self.generation)
+        sample.draw(self._rng)
+        self.problem.evaluate(table.request(sample, self.brood.slots), table.scores)
+        scores, rows = table.scores, table.rows
+        if table.estimates:
+            table.estimate(self.generation)
+        elif not sample.is_full:
+            scores, rows = sample.visible(scores, rows)
+        bounds = sample.bounds
+        self.parents = select(scores, rows, sample.individuals, bounds, bounds, self._rng)
+
+    def _reproduce(self) -> None:
+        if self.tree.is_full:
+            self.table.moved(self.tree.compact())
+        self.brood = self.problem.breed(*_plan_slots(self.brood.slots, self.parents), self._rng)
+        self.tree.turn_over(self.parents, self.brood, self.generation)
+
+    def pruned_tree(self) -> Taxa:
+        """The living taxa and their ancestors, as a view that holds until the next step."""
+        self.table.moved(self.tree.compact())
+        return self.tree.contents()
+
+    def winner(self) -> int:
+        """The id of the living taxon with the highest true sum, the lowest id on ties."""
+        best = self.tree.living[self.brood.totals == self.brood.totals.max()]
+        return int(self.tree.taxa["id"][best].min())
+
+    def observe(self) -> Observation:
+        estimated = distance = missing = 0
+        if self.table.estimates:
+            estimated, distance, missing = estimation.tally(
+                self.table.distances, self.table.rows, self.problem.cases
+            )
+        scores = len(self.parents) * self.problem.cases
+        return Observation(
+            generation=self.generation,
+            evaluations=(self.generation + 1) * self.sample.evaluations,
+            best_score=float(self.brood.totals.max()),
+            coverage=self.problem.coverage(self.brood.slots),
+            living_taxa=int(np.count_nonzero(np.bincount(self.table.rows))),
+            distinct_parents=int(np.count_nonzero(np.bincount(self.parents))),
+            estimated_share=estimated / scores,
+            missing_share=missing / scores,
+            mean_distance=distance / estimated if estimated else None,
+        )
+
+
+@kernel
+def _plan_slots(slots: Indices, parents: Indices) -> tuple[Indices, Indices]:
+    """Each parent's genome slot, and the slots that no parent needs."""
+    parent_slots = np.empty_like(parents)
+    is_spare = np.ones(2 * len(slots), np.bool_)
+    for child, parent in enumerate(parents):
+        parent_slots[child] = slots[parent]
+        is_spare[slots[parent]] = False
+    spare, count = np.empty(len(is_spare), np.int32), 0
+    for slot in range(len(is_spare)):
+        spare[count] = slot
+        count += is_spare[slot]
+    return parent_slots, spare[:count]

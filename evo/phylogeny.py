@@ -1,0 +1,181 @@
+"""The tree of taxa, pruned as the population turns over.
+
+Taxa sit in one array in birth order, so a parent always comes before its children. A pruned taxon
+is only marked; `compact` squeezes the marked ones out when the array is full.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phylolex.evo.arrays import Floats, Indices, Records, grown
+from phylolex.evo.jit import inline, kernel
+from phylolex.evo.problems import Brood
+
+NONE = -1
+TAXON = np.dtype(
+    [
+        ("id", np.int64),
+        ("parent_id", np.int64),
+        ("score", np.float64),
+        ("offspring", np.int64),
+        ("child_taxa", np.int64),
+        ("parent", np.int32),  # position in the array
+        ("origin_time", np.int32),
+        ("destruction_time", np.int32),
+        ("depth", np.int32),
+        ("mutation_count", np.int32),
+        ("members", np.int32),
+        ("holds", np.int32),  # unpruned children, plus one while it lives; 0 means pruned
+        ("row", np.int32),  # in the score table
+    ]
+)
+# Compaction walks the whole array, so it should not come round too often.
+_SPARE_GENERATIONS = 16
+
+
+class Taxa(NamedTuple):
+    """Taxa in birth order, and their mutations in the same order, `mutation_count` each."""
+
+    records: Records
+    mutations: Records
+
+
+class Phylogeny:
+    """`living[i]` is the position in `taxa` of individual i's taxon."""
+
+    def __init__(self, founders: Brood, *, taxon_per_individual: bool, keep_pruned: bool) -> None:
+        population = len(founders.slots)
+        self.taxa = np.zeros(_SPARE_GENERATIONS * population, TAXON)
+        self.size = 0
+        self.births = 0
+        self.living = np.zeros(0, np.int32)
+        self._mutations = np.zeros(len(self.taxa), founders.mutations.dtype)
+        self._mutation_total = 0
+        self._taxon_per_individual = taxon_per_individual
+        self._keep_pruned = keep_pruned
+        self.pruned: list[Taxa] = []
+        """With `keep_pruned`, what `compact` has removed. Whoever writes it out clears it."""
+        self.turn_over(np.full(population, NONE, np.int32), founders, 0)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size + len(self.living) > len(self.taxa)
+
+    def turn_over(self, parents: Indices, brood: Brood, generation: int) -> None:
+        """Replace the population: child i of the brood comes from individual `parents[i]`."""
+        logged = self._mutation_total
+        self._mutation_total += len(brood.mutations)
+        if self._mutation_total > len(self._mutations):
+            self._mutations = grown(self._mutations, 2 * self._mutation_total)
+        _append(self._mutations, logged, brood.mutations)
+        self.living, born = _turn_over(
+            self.taxa,
+            self.size,
+            self.births,
+            self.living,
+            parents,
+            brood.mutation_counts,
+            brood.totals,
+            self._taxon_per_individual,
+            generation,
+        )
+        self.size += born
+        self.births += born
+
+    def compact(self) -> Indices:
+        """Remove the pruned taxa. Gives the new position of each old one."""
+        before = self.contents()
+        if self._keep_pruned:
+            gone = before.records["holds"] == 0
+            mutations_gone = np.repeat(gone, before.records["mutation_count"])
+            self.pruned.append(
+                Taxa(before.records.compress(gone), before.mutations.compress(mutations_gone))
+            )
+        moved, self.size, self._mutation_total = _compact(*before)
+        self.living = moved[self.living]
+        wanted = self.size + self.size // 2 + _SPARE_GENERATIONS * len(self.living)
+        if wanted > len(self.taxa):
+            self.taxa = grown(self.taxa[: self.size], wanted + wanted // 4)
+        return moved
+
+    def contents(self) -> Taxa:
+        """A view of the taxa held now. Just after `compact`, that is the pruned tree."""
+        return Taxa(self.taxa[: self.size], self._mutations[: self._mutation_total])
+
+
+@kernel
+def _append(log: Records, logged: int, mutations: Records) -> None:
+    for index in range(len(mutations)):
+        log[logged + index] = mutations[index]
+
+
+@kernel
+def _turn_over(
+    taxa: Records,
+    size: int,
+    next_id: int,
+    living: Indices,
+    parents: Indices,
+    mutation_counts: Indices,
+    totals: Floats,
+    taxon_per_individual: bool,
+    generation: int,
+) -> tuple[Indices, int]:
+    successors = np.empty_like(parents)
+    born = 0
+    for child in range(len(parents)):
+        position = NONE if parents[child] == NONE else living[parents[child]]
+        if position != NONE:
+            taxa[position]["offspring"] += 1
+        if position == NONE or taxon_per_individual or mutation_counts[child]:
+            taxon = taxa[size + born]
+            _found(taxa, taxon, position)
+            taxon["id"], taxon["origin_time"] = next_id + born, generation
+            taxon["score"], taxon["mutation_count"] = totals[child], mutation_counts[child]
+            position = size + born
+            born += 1
+        taxa[position]["members"] += 1
+        successors[child] = position
+    for position in living:
+        taxon = taxa[position]
+        taxon["members"] -= 1
+        if taxon["members"] == 0:
+            taxon["destruction_time"] = generation
+            taxon["holds"] -= 1
+            while taxon["holds"] == 0 and taxon["parent"] != NONE:
+                taxon = taxa[taxon["parent"]]
+                taxon["holds"] -= 1
+    return successors, born
+
+
+@inline
+def _found(taxa: Records, taxon: Any, parent_position: int) -> None:
+    taxon["parent"], taxon["parent_id"], taxon["depth"] = parent_position, NONE, 0
+    taxon["offspring"] = taxon["child_taxa"] = taxon["members"] = 0
+    taxon["destruction_time"] = taxon["row"] = NONE
+    taxon["holds"] = 1
+    if parent_position != NONE:
+        parent = taxa[parent_position]
+        taxon["parent_id"], taxon["depth"] = parent["id"], parent["depth"] + 1
+        parent["child_taxa"] += 1
+        parent["holds"] += 1
+
+
+@kernel
+def _compact(taxa: Records, mutations: Records) -> tuple[Indices, int, int]:
+    moved = np.full(len(taxa), NONE, np.int32)
+    size = read = written = 0
+    for position in range(len(taxa)):
+        taxon = taxa[position]
+        count = taxon["mutation_count"]
+        if taxon["holds"]:
+            if taxon["parent"] != NONE:
+                taxon["parent"] = moved[taxon["parent"]]
+            taxa[size], moved[position] = taxon, size
+            size += 1
+            for index in range(count):
+                mutations[written + index] = mutations[read + index]
+            written += count
+        read += count
+    return moved, size, written

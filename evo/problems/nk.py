@@ -1,0 +1,58 @@
+"""NK landscapes (Kauffman and Levin 1987), with each site as one case."""
+
+import numpy as np
+
+from phylolex.evo.arrays import Floats, Indices
+from phylolex.evo.jit import kernel
+from phylolex.evo.lanes import lane_matrix
+from phylolex.evo.problems.sites import SiteProblem
+
+
+class NK(SiteProblem):
+    """Site i scores `tables[i, j]`, where j is bits i to i+K read as a number, wrapping round."""
+
+    has_bits = True
+
+    def __init__(self, tables: Floats, population: int, mutation_rate: float) -> None:
+        super().__init__(len(tables), population, mutation_rate)
+        self.tables = tables
+        self.worst_score = min(0.0, float(tables.min()))
+        self.traits = lane_matrix(len(self.genes), self.cases)
+        self.spans[:, 1] = self.cases
+
+    def express(self, slots: Indices) -> None:
+        _look_up(self.tables, self.genes, slots, self.traits)
+
+    def coverage(self, slots: Indices) -> None:
+        return None
+
+
+def random_tables(n: int, k: int, seed: int) -> Floats:
+    # numpy promises that a bit generator's raw words never change; `Generator` has no such promise.
+    words = np.random.SFC64(seed).random_raw((n, 2 << k))
+    return (words >> np.uint64(11)) * 2.0**-53
+
+
+def tables_of(scores: Floats) -> Floats:
+    """Site tables, with K = N - 1, for a landscape given as one row of scores a genome."""
+    genomes, n = scores.shape
+    genome = np.arange(genomes)
+    tables = np.empty((n, genomes))
+    for site in range(n):
+        read_from_site = (genome << site | genome >> (n - site)) % genomes
+        tables[site, read_from_site] = scores[:, site]
+    return tables
+
+
+@kernel
+def _look_up(tables: Floats, genes: Floats, slots: Indices, traits: Floats) -> None:
+    n, entries = tables.shape
+    for slot in slots:
+        entry = ahead = 0
+        while 2 << ahead < entries:
+            entry = entry << 1 | int(genes[slot, ahead])
+            ahead += 1
+        for site in range(n):
+            entry = (entry << 1 | int(genes[slot, ahead])) & (entries - 1)
+            ahead = ahead + 1 if ahead + 1 < n else 0
+            traits[slot, site] = tables[site, entry]

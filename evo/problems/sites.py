@@ -1,0 +1,151 @@
+"""What the diagnostics and NK share: genomes of a fixed number of sites, which mutate singly."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from phylolex.evo.arrays import CaseBits, Floats, Indices, Records, Words
+from phylolex.evo.jit import inline, kernel
+from phylolex.evo.lanes import LANES, greater, lane_matrix, less, load, store, where
+from phylolex.evo.problems import Brood, Request
+from phylolex.evo.rng import normal, uniform
+
+GENE_LIMIT = 100.0
+MUTATION = np.dtype([("site", np.int32), ("value", np.float64)], align=True)
+
+
+class SiteProblem(ABC):
+    """A genome in slot s scores `traits[s, c]` on each case c in `spans[s]`, and 0 on the rest."""
+
+    worst_score = 0.0
+    has_bits: bool
+    traits: Floats
+
+    def __init__(self, sites: int, population: int, mutation_rate: float) -> None:
+        self.cases = sites
+        self.genes = lane_matrix(2 * population, sites)
+        self.spans = np.zeros((2 * population, 2), np.int32)
+        self._totals = np.zeros(2 * population)
+        self._columns = np.arange(self.genes.shape[1], dtype=np.int32)[None]
+        self._mutation_rate = mutation_rate
+
+    @abstractmethod
+    def express(self, slots: Indices) -> None:
+        """Work out the traits and spans of new genomes."""
+
+    def populate(self, rng: Words) -> Brood:
+        slots = np.arange(len(self.genes) // 2, dtype=np.int32)
+        return self._brood(slots, np.zeros_like(slots), np.zeros(0, MUTATION), slots)
+
+    def breed(self, parents: Indices, spare: Indices, rng: Words) -> Brood:
+        slots, counts, mutations, used = _mutate(
+            self.genes, self.cases, parents, spare, self._mutation_rate, self.has_bits, rng
+        )
+        return self._brood(slots, counts, mutations, spare[:used])
+
+    def _brood(self, slots: Indices, counts: Indices, mutations: Records, new: Indices) -> Brood:
+        self.express(new)
+        totals = _sum_traits(self.traits, self.spans, new, self._totals, slots)
+        return Brood(slots, counts, mutations, totals)
+
+    def evaluate(self, request: Request, scores: Floats) -> None:
+        _copy_traits(self.traits, self.spans, self._columns, *request, scores)
+
+
+def rebuild(sites: int, mutations: dict[str, np.ndarray]) -> Floats:
+    """The genome that a lineage's mutations, oldest first, make of all zeros."""
+    genome = np.zeros(sites)
+    mutated, latest = np.unique(mutations["site"][::-1], return_index=True)
+    genome[mutated] = mutations["value"][::-1][latest]
+    return genome
+
+
+@kernel
+def _mutated_positions(length: int, rate: float, rng: Words) -> np.ndarray:
+    """Each of 0..length-1 with probability `rate`, by skipping geometric gaps."""
+    positions = np.empty(16 + int(1.25 * rate * length), np.int64)
+    count, position = 0, -1.0
+    gap_scale = 1 / math.log1p(-rate)
+    while rate > 0:
+        position += 1 + np.floor(math.log(1 - uniform(rng)) * gap_scale)
+        if not position < length:
+            break
+        if count == len(positions):
+            positions = np.concatenate((positions, positions))
+        positions[count] = int(position)
+        count += 1
+    return positions[:count]
+
+
+@inline
+def _nudged(gene: float, rng: Words) -> float:
+    moved = abs(gene + normal(rng))
+    return moved if moved <= GENE_LIMIT else 2 * GENE_LIMIT - moved
+
+
+@kernel
+def _mutate(
+    genes: Floats,
+    sites: int,
+    parents: Indices,
+    spare: Indices,
+    rate: float,
+    has_bits: bool,
+    rng: Words,
+) -> tuple[Indices, Indices, Records, int]:
+    positions = _mutated_positions(len(parents) * sites, rate, rng)
+    slots, counts = parents.copy(), np.zeros_like(parents)
+    mutations = np.empty(len(positions), MUTATION)
+    made = used = 0
+    for position in positions:
+        child, site = divmod(position, sites)
+        gene = genes[parents[child], site]
+        value = 1 - gene if has_bits else _nudged(gene, rng)
+        if value == gene:
+            continue
+        if counts[child] == 0:
+            slots[child] = spare[used]
+            used += 1
+            for block in range(genes.shape[1] // LANES):
+                store(genes, slots[child], block, load(genes, parents[child], block))
+        genes[slots[child], site] = value
+        mutations[made]["site"], mutations[made]["value"] = site, value
+        counts[child] += 1
+        made += 1
+    return slots, counts, mutations[:made], used
+
+
+@kernel
+def _sum_traits(
+    traits: Floats, spans: Indices, new: Indices, totals: Floats, slots: Indices
+) -> Floats:
+    for slot in new:
+        total = 0.0
+        for case in range(spans[slot, 0], spans[slot, 1]):
+            total += traits[slot, case]
+        totals[slot] = total
+    wanted = np.empty(len(slots))
+    for index, slot in enumerate(slots):
+        wanted[index] = totals[slot]
+    return wanted
+
+
+@kernel
+def _copy_traits(
+    traits: Floats,
+    spans: Indices,
+    columns: Indices,
+    slots: Indices,
+    rows: Indices,
+    cases: CaseBits,
+    scores: Floats,
+) -> None:
+    for job in range(len(slots)):
+        slot, row = slots[job], rows[job]
+        start, end = spans[slot, 0], spans[slot, 1]
+        for block in range(cases.shape[1]):
+            column = load(columns, 0, block)
+            active = greater(column, start - 1) & less(column, end)
+            score = where(active, load(traits, slot, block), 0.0)
+            store(scores, row, block, where(cases[job, block], score, load(scores, row, block)))

@@ -1,0 +1,60 @@
+"""Random numbers for kernels: the SFC64 generator, with its state in a plain array.
+
+A numpy `Generator` takes 10 µs to enter a kernel, and does not promise the same draws in every
+numpy version. A run's seed has to give the same run for good.
+"""
+
+import math
+
+import numpy as np
+
+from phylolex.evo.arrays import Indices, Words
+from phylolex.evo.jit import inline
+
+
+def seeded(seed: int | None) -> Words:
+    """A generator's state. With no seed, the system's entropy gives one."""
+    return np.array(np.random.SFC64(seed).state["state"]["state"], np.uint64)
+
+
+@inline
+def next_word(rng: Words) -> np.uint64:
+    a, b, c, counter = rng[0], rng[1], rng[2], rng[3]
+    word: np.uint64 = a + b + counter
+    rng[0] = b ^ (b >> np.uint64(11))
+    rng[1] = c + (c << np.uint64(3))
+    rng[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
+    rng[3] = counter + np.uint64(1)
+    return word
+
+
+@inline
+def uniform(rng: Words) -> float:
+    """A float in [0, 1)."""
+    return float(np.int64(next_word(rng) >> np.uint64(11))) * 2.0**-53
+
+
+@inline
+def below(rng: Words, bound: int) -> int:
+    """An integer in [0, bound)."""
+    return int(uniform(rng) * bound)
+
+
+@inline
+def normal(rng: Words) -> float:
+    """A draw from N(0, 1), by Marsaglia's polar method."""
+    while True:
+        x, y = 2 * uniform(rng) - 1, 2 * uniform(rng) - 1
+        square = x * x + y * y
+        if 0 < square < 1:
+            return x * math.sqrt(-2 * math.log(square) / square)
+
+
+@inline
+def draw_next(rng: Words, items: Indices, drawn: int, length: int) -> int:
+    """One step of a shuffle: move a random one of items[drawn:length] to `drawn`, and give it."""
+    pick = drawn + below(rng, length - drawn)
+    item: int = items[pick]
+    items[pick] = items[drawn]
+    items[drawn] = item
+    return item

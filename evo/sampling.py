@@ -1,0 +1,107 @@
+"""Who is evaluated on which cases, and who competes with whom."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from phylolex.evo.arrays import CaseBits, Floats, Indices, Words
+from phylolex.evo.errors import PhylolexError
+from phylolex.evo.jit import kernel
+from phylolex.evo.lanes import LANES, blocks_for, lane_matrix
+from phylolex.evo.rng import draw_next
+
+# 0.29 x 100 is 28.999999999999996 in floating point, and has to count as 29.
+_ROUNDING_SLACK = 1e-9
+
+
+class Sample:
+    """Groups of individuals, each paired with a group of cases.
+
+    Group g is `individuals[bounds[g]:bounds[g + 1]]`, on `cases[case_bounds[g]:case_bounds[g + 1]]`,
+    which `case_bits[g]` also holds. Full and down-sampled lexicase have one group.
+    """
+
+    def __init__(
+        self,
+        sampling: Literal["full", "down-sample", "cohort"],
+        rate: float,
+        population: int,
+        cases: int,
+    ) -> None:
+        groups, sampled = 1, cases
+        if sampling == "down-sample":
+            sampled = max(1, math.floor(rate * cases + _ROUNDING_SLACK))
+        elif sampling == "cohort":
+            groups = math.floor(1 / rate + 0.5 + _ROUNDING_SLACK)
+            if groups > min(population, cases):
+                raise PhylolexError(
+                    f"rate {rate:g} makes {groups:,} cohorts, for {population:,} individuals and "
+                    f"{cases:,} cases; each cohort needs one of both, so raise the rate"
+                )
+        self.rate = sampled / (groups * cases)
+        self.is_full = self.rate == 1
+        self.individuals = np.arange(population, dtype=np.int32)
+        self.cases = np.arange(cases, dtype=np.int32)
+        self.bounds = _even_bounds(population, groups)
+        self.case_bounds = _even_bounds(sampled, groups)
+        self.case_bits = np.zeros((groups, blocks_for(cases)), np.uint8)
+        self.evaluations = int(np.diff(self.bounds).astype(np.int64) @ np.diff(self.case_bounds))
+        self._visible = lane_matrix(population, int(self.case_bounds[1]))
+        self._visible_rows = self.individuals.copy()
+
+    def draw(self, rng: Words) -> None:
+        _deal(self.individuals, self.cases, self.case_bounds, self.case_bits, self.is_full, rng)
+
+    def visible(self, scores: Floats, rows: Indices) -> tuple[Floats, Indices]:
+        """The scores on each individual's own cases alone, and each individual's row in them."""
+        _gather(
+            scores, rows, self.individuals, self.bounds, self.cases, self.case_bounds, self._visible
+        )
+        return self._visible, self._visible_rows
+
+
+def _even_bounds(items: int, groups: int) -> Indices:
+    """Bounds of groups whose sizes are within one of each other, the larger first."""
+    size, larger = divmod(items, groups)
+    group = np.arange(groups + 1)
+    return (group * size + np.minimum(group, larger)).astype(np.int32)
+
+
+@kernel
+def _deal(
+    individuals: Indices,
+    cases: Indices,
+    case_bounds: Indices,
+    case_bits: CaseBits,
+    is_full: bool,
+    rng: Words,
+) -> None:
+    if len(case_bits) > 1:
+        for drawn in range(len(individuals)):
+            draw_next(rng, individuals, drawn, len(individuals))
+    case_bits.fill(0)
+    for group in range(len(case_bits)):
+        for drawn in range(case_bounds[group], case_bounds[group + 1]):
+            case = drawn if is_full else draw_next(rng, cases, drawn, len(cases))
+            case_bits[group, case // LANES] |= 1 << case % LANES
+
+
+@kernel
+def _gather(
+    scores: Floats,
+    rows: Indices,
+    individuals: Indices,
+    bounds: Indices,
+    cases: Indices,
+    case_bounds: Indices,
+    visible: Floats,
+) -> None:
+    for group in range(len(bounds) - 1):
+        own = cases[case_bounds[group] : case_bounds[group + 1]]
+        for individual in individuals[bounds[group] : bounds[group + 1]]:
+            row = rows[individual]
+            # A group with one case fewer must not see what a larger one left in that column.
+            visible[individual, case_bounds[1] - 1] = 0
+            for column in range(len(own)):
+                visible[individual, column] = scores[row, np.uint32(own[column])]

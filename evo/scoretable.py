@@ -1,0 +1,194 @@
+"""Case scores, for the living taxa and for the few others that an estimate can still come from."""
+
+from typing import Literal
+
+import numpy as np
+
+from phylolex.evo import estimation
+from phylolex.evo.arrays import CaseBits, Indices, Records, grown
+from phylolex.evo.jit import kernel
+from phylolex.evo.lanes import blocks_for, lane_matrix
+from phylolex.evo.phylogeny import NONE, Phylogeny
+from phylolex.evo.problems import Request
+from phylolex.evo.sampling import Sample
+
+# How often to look for taxa whose every score is hidden behind a nearer one, in generations.
+_SHADOW_INTERVAL = 32
+
+
+class ScoreTable:
+    """A taxon's `row` indexes three matrices.
+
+    `known` marks the cases that it was evaluated on. After `estimate`, `scores` has an estimate in
+    each other cell of a living taxon, and `distances` says how far away its source is.
+    `holders[:size]` are the positions of the taxa that have a row, in birth order.
+    """
+
+    def __init__(
+        self,
+        tree: Phylogeny,
+        cases: int,
+        estimator: Literal["none", "ancestor", "relative"],
+        depth: int,
+        worst_score: float,
+    ) -> None:
+        self._tree = tree
+        self._cases = cases
+        self._worst_score = worst_score
+        self.estimates = estimator != "none"
+        self._relatives = estimator == "relative"
+        self._depth = min(depth, estimation.UNLIMITED) if self.estimates else 0
+        self._births_seen = 0
+        self.size = 0
+        self.holders = np.zeros(0, np.int32)
+        self._free_rows = np.zeros(0, np.int32)  # a stack of len(holders) - size rows
+        self.known = np.zeros((0, blocks_for(cases)), np.uint8)
+        self.scores = lane_matrix(0, cases)
+        self.distances = lane_matrix(0, cases, np.int32)
+        self.rows = np.zeros(0, np.int32)
+        """Each individual's row."""
+
+    def follow(self, generation: int) -> None:
+        """Give rows to the newborn taxa, and take them from those that no search can reach."""
+        tree = self._tree
+        born, self._births_seen = tree.births - self._births_seen, tree.births
+        if self.size + born > len(self.holders):
+            self._grow(self.size + born + len(tree.living))
+        shadowed = np.zeros(0, np.bool_)
+        if self.estimates and generation % _SHADOW_INTERVAL == 0:
+            shadowed = estimation.shadowed(
+                tree.taxa, self.holders[: self.size], self.known, self._cases, generation
+            )
+        self.size, self.rows = _reassign(
+            tree.taxa,
+            tree.size - born,
+            born,
+            tree.living,
+            self.holders,
+            self.size,
+            self._free_rows,
+            self.known,
+            shadowed,
+            self._depth,
+            self._relatives,
+            generation,
+        )
+
+    def moved(self, positions: Indices) -> None:
+        """Follow the taxa to where `Phylogeny.compact` put them."""
+        self.holders[: self.size] = positions[self.holders[: self.size]]
+
+    def request(self, sample: Sample, slots: Indices) -> Request:
+        """The sample's evaluations that their taxa lack. They count as known from now on."""
+        return Request(
+            *_request(
+                self.known, self.rows, slots, sample.individuals, sample.bounds, sample.case_bits
+            )
+        )
+
+    def estimate(self, generation: int) -> None:
+        estimation.estimate(
+            self._tree.taxa,
+            self.holders[: self.size],
+            self.known,
+            self.scores,
+            self.distances,
+            self._depth,
+            self._relatives,
+            self._worst_score,
+            generation,
+        )
+
+    def _grow(self, capacity: int) -> None:
+        old = len(self.holders)
+        self.holders = grown(self.holders, capacity)
+        self.known = grown(self.known, capacity)
+        scores, self.scores = self.scores, lane_matrix(capacity, self._cases)
+        self.scores[:old] = scores
+        if self.estimates:
+            distances = self.distances
+            self.distances = lane_matrix(capacity, self._cases, np.int32)
+            self.distances[:old] = distances
+        free = np.concatenate((np.arange(old, capacity)[::-1], self._free_rows[: old - self.size]))
+        self._free_rows = grown(free.astype(np.int32), capacity)
+
+
+@kernel
+def _reassign(
+    taxa: Records,
+    first_newborn: int,
+    born: int,
+    living: Indices,
+    holders: Indices,
+    size: int,
+    free_rows: Indices,
+    known: CaseBits,
+    shadowed: np.ndarray,
+    depth: int,
+    relatives: bool,
+    generation: int,
+) -> tuple[int, Indices]:
+    # reach[row] is the distance to the nearest living taxon; the spare last entry is row NONE.
+    reach = np.full(len(holders) + 1, depth + 1, np.int32)
+    if depth:
+        for position in range(first_newborn, first_newborn + born):
+            reach[estimation.parent_row(taxa, taxa[position])] = 1
+        for index in range(size - 1, -1, -1):
+            taxon = taxa[holders[index]]
+            own = 0 if taxon["members"] else reach[taxon["row"]]
+            above = estimation.parent_row(taxa, taxon)
+            reach[taxon["row"]], reach[above] = own, min(reach[above], own + 1)
+        reach[NONE] = depth + 1
+    kept, free = 0, len(holders) - size
+    for index in range(size):
+        taxon = taxa[holders[index]]
+        row, keep = taxon["row"], taxon["members"] > 0
+        if depth:
+            above = estimation.parent_row(taxa, taxon)
+            if relatives:
+                reach[row] = min(reach[row], reach[above] + 1)
+            # Once a dead line has handed its scores down, nothing above can change them.
+            in_use = relatives | (above != NONE) | (taxon["destruction_time"] == generation)
+            hidden = len(shadowed) > 0 and shadowed[row]
+            keep |= in_use & (taxon["holds"] > 0) & (reach[row] <= depth) & (not hidden)
+        # Both writes happen and one counts, as the branch would be unpredictable.
+        holders[kept], free_rows[free] = holders[index], row
+        taxon["row"] = row if keep else NONE
+        kept += keep
+        free += not keep
+    for position in range(first_newborn, first_newborn + born):
+        free -= 1
+        row = taxa[position]["row"] = free_rows[free]
+        for block in range(known.shape[1]):
+            known[row, block] = 0
+        holders[kept] = position
+        kept += 1
+    rows = np.empty_like(living)
+    for individual, position in enumerate(living):
+        rows[individual] = taxa[position]["row"]
+    return kept, rows
+
+
+@kernel
+def _request(
+    known: CaseBits,
+    rows: Indices,
+    slots: Indices,
+    individuals: Indices,
+    bounds: Indices,
+    case_bits: CaseBits,
+) -> tuple[Indices, Indices, CaseBits]:
+    job_slots, job_rows = np.empty_like(slots), np.empty_like(rows)
+    job_cases = np.empty((len(rows), known.shape[1]), np.uint8)
+    jobs = 0
+    for group in range(len(case_bits)):
+        for individual in individuals[bounds[group] : bounds[group + 1]]:
+            row, lacking = rows[individual], 0
+            for block in range(known.shape[1]):
+                new = case_bits[group, block] & ~known[row, block]
+                job_cases[jobs, block] = new
+                known[row, block] |= new
+                lacking |= new
+            job_slots[jobs], job_rows[jobs] = slots[individual], row
+            jobs += lacking != 0
+    return job_slots[:jobs], job_rows[:jobs], job_cases[:jobs]

@@ -1,0 +1,304 @@
+"""Lexicase selection (Spector 2012; Helmuth, Spector and Matheson 2015).
+
+Three shortcuts keep the probabilities exact:
+
+- Individuals with equal scores are one *kind*. Filtering ends when one kind is left.
+- A case on which the pool is tied can never split it again, so such cases are not drawn.
+- The pool is a bit set. Each case has the set of kinds at its top and the set at its bottom, so
+  scores are read only when the pool's best lies between the two.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phylolex.evo.arrays import Floats, Indices, Words
+from phylolex.evo.errors import PhylolexError
+from phylolex.evo.jit import inline, kernel
+from phylolex.evo.lanes import (
+    ALL_LANES,
+    LANES,
+    bit_and,
+    differ,
+    equal,
+    greater,
+    lane_matrix,
+    less,
+    load,
+    lowest_bit,
+    plus,
+    spread,
+    store,
+    where,
+)
+from phylolex.evo.rng import below, draw_next, seeded
+
+WORD = 64
+NO_BITS, ONE_BIT = np.uint64(0), np.uint64(1)
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
+    """Select `n` parents from an individuals-by-cases array, in which higher is better.
+
+    Gives their row numbers. The draws are independent, so a row can be chosen many times.
+    """
+    try:
+        given = np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise PhylolexError(f"scores must be a table of numbers: {error}") from error
+    if given.ndim != 2 or 0 in given.shape:
+        raise PhylolexError(f"scores must be individuals by cases, not of shape {given.shape}")
+    if np.isnan(given).any():
+        raise PhylolexError("scores hold NaN, which cannot be ranked; use -inf for a failure")
+    if not 0 <= n < 2**31:
+        raise PhylolexError(f"n must be from 0 to {2**31 - 1:,}, not {n}")
+    padded = lane_matrix(*given.shape)
+    padded[:, : given.shape[1]] = given
+    everyone = np.arange(len(given), dtype=np.int32)
+    bounds, draws = np.array([[0, len(given)], [0, n]], np.int32)
+    return select(padded, everyone, everyone, bounds, draws, seeded(seed)).astype(np.intp)
+
+
+class _Contest(NamedTuple):
+    """Work space for one group of rivals."""
+
+    rows: Indices  # each kind's row of scores
+    members: Indices  # individuals, sorted by kind
+    member_bounds: Indices
+    top: Words  # [word, case]: the kinds with the case's best score
+    bottom: Words
+    pool: Words
+    cases: Indices  # the cases that may split the pool
+
+
+@kernel
+def select(
+    scores: Floats, rows: Indices, rivals: Indices, bounds: Indices, draws: Indices, rng: Words
+) -> Indices:
+    """Choose parents. Individual i has the scores `scores[rows[i]]`, in a lane matrix.
+
+    Group g is `rivals[bounds[g]:bounds[g + 1]]`, and fills `parents[draws[g]:draws[g + 1]]`.
+    """
+    size, width = len(rows), scores.shape[1]
+    most_words = size // WORD + 1
+    contest = _Contest(
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+        np.empty(size + 1, np.int32),
+        np.empty((most_words, width), np.uint64),
+        np.empty((most_words, width), np.uint64),
+        np.empty(most_words, np.uint64),
+        np.empty(width, np.int32),
+    )
+    shared_rows = _merge_equal_rows(scores, rows)
+    kind_of_row = np.full(len(scores), -1, np.int32)
+    openers = np.empty(width, np.int32)
+    parents = np.empty(draws[-1], np.int32)
+    latest_draw, earlier_draw = np.full(width, -1, np.int32), np.empty_like(parents)
+    for group in range(len(bounds) - 1):
+        members = rivals[bounds[group] : bounds[group + 1]]
+        kinds = _sort_by_kind(members, shared_rows, kind_of_row, contest)
+        splitting = _rank(scores, kinds, contest, openers)
+        if splitting == 0:
+            for draw in range(draws[group], draws[group + 1]):
+                parents[draw] = _member(contest, 0, rng)
+            continue
+        # Draws that open with the same case are chained, to share that case's work.
+        for draw in range(draws[group], draws[group + 1]):
+            opener = below(rng, splitting)
+            earlier_draw[draw] = latest_draw[opener]
+            latest_draw[opener] = draw
+        words = (kinds + WORD - 1) // WORD
+        for opener in range(splitting):
+            draw, case = latest_draw[opener], openers[opener]
+            if draw < 0:
+                continue
+            latest_draw[opener] = -1
+            leader = _open_pool(contest, words, case)
+            cases = _splitting_cases(contest, words) if leader < 0 else 0
+            while draw >= 0:
+                kind = leader if leader >= 0 else _filter(scores, contest, words, case, cases, rng)
+                parents[draw] = _member(contest, kind, rng)
+                draw = earlier_draw[draw]
+    return parents
+
+
+@kernel
+def _merge_equal_rows(scores: Floats, rows: Indices) -> Indices:
+    """For each individual, the row of the first individual that has the same scores."""
+    bits = 4
+    while 1 << bits < 4 * len(rows):
+        bits += 1
+    buckets = np.full(1 << bits, -1, np.int32)
+    first_equal = np.full(len(scores), -1, np.int32)
+    weights = np.empty(scores.shape[1], np.uint64)
+    weight = _GOLDEN_RATIO
+    for case in range(len(weights)):
+        weight = (weight ^ (weight >> np.uint64(29))) * _GOLDEN_RATIO
+        weights[case] = weight | ONE_BIT
+    shared = np.empty_like(rows)
+    for individual, row in enumerate(rows):
+        if first_equal[row] < 0:
+            bucket = np.int64(_hash(scores, row, weights) >> np.uint64(WORD - bits))
+            while buckets[bucket] >= 0 and not _same(scores, row, buckets[bucket]):
+                bucket = (bucket + 1) & (len(buckets) - 1)
+            if buckets[bucket] < 0:
+                buckets[bucket] = row
+            first_equal[row] = buckets[bucket]
+        shared[individual] = first_equal[row]
+    return shared
+
+
+@inline
+def _hash(scores: Floats, row: int, weights: Words) -> np.uint64:
+    total = NO_BITS
+    for case in range(len(weights)):
+        pattern = np.float64(scores[row, case] + 0.0).view(np.uint64)  # -0.0 becomes 0.0
+        total += (pattern ^ (pattern >> np.uint64(32))) * weights[case]
+    return total
+
+
+@inline
+def _same(scores: Floats, row: int, other: int) -> bool:
+    agree = ALL_LANES
+    for block in range(scores.shape[1] // LANES):
+        agree &= equal(load(scores, row, block), load(scores, other, block))
+    return agree == ALL_LANES
+
+
+@inline
+def _sort_by_kind(members: Indices, rows: Indices, kind_of_row: Indices, contest: _Contest) -> int:
+    """Number the group's kinds as they first appear, and give their count."""
+    kinds, bounds = 0, contest.member_bounds
+    for individual in members:
+        row = rows[individual]
+        if kind_of_row[row] < 0:
+            kind_of_row[row], contest.rows[kinds], bounds[kinds] = kinds, row, 0
+            kinds += 1
+        bounds[kind_of_row[row]] += 1
+    for kind in range(1, kinds):
+        bounds[kind] += bounds[kind - 1]
+    bounds[kinds] = len(members)
+    for individual in members:
+        kind = kind_of_row[rows[individual]]
+        bounds[kind] -= 1
+        contest.members[bounds[kind]] = individual
+    for kind in range(kinds):
+        kind_of_row[contest.rows[kind]] = -1
+    return kinds
+
+
+@inline
+def _member(contest: _Contest, kind: int, rng: Words) -> int:
+    start, end = contest.member_bounds[kind], contest.member_bounds[kind + 1]
+    member: int = contest.members[start + below(rng, end - start)]
+    return member
+
+
+@inline
+def _list_cases(block: int, bits: int, cases: Indices, count: int) -> int:
+    while bits:
+        cases[count] = block * LANES + lowest_bit(bits)
+        bits &= bits - 1
+        count += 1
+    return count
+
+
+@inline
+def _rank(scores: Floats, kinds: int, contest: _Contest, splitting: Indices) -> int:
+    """Fill in each case's top and bottom. List the cases where they differ, and give the count."""
+    count = 0
+    for block in range(scores.shape[1] // LANES):
+        best = worst = load(scores, contest.rows[0], block)
+        for kind in range(1, kinds):
+            score = load(scores, contest.rows[kind], block)
+            best = where(greater(score, best), score, best)
+            worst = where(less(score, worst), score, worst)
+        for start in range(0, kinds, WORD):
+            top = bottom = spread(NO_BITS)
+            for kind in range(start, min(start + WORD, kinds)):
+                score = load(scores, contest.rows[kind], block)
+                bit = ONE_BIT << np.uint64(kind - start)
+                top = where(equal(score, best), plus(top, bit), top)
+                bottom = where(equal(score, worst), plus(bottom, bit), bottom)
+            store(contest.top, start // WORD, block, top)
+            store(contest.bottom, start // WORD, block, bottom)
+        count = _list_cases(block, differ(best, worst), splitting, count)
+    return count
+
+
+@inline
+def _sole_kind(pool: Words, words: int) -> int:
+    """The pool's only kind, or -1 if it has several."""
+    sole = -1
+    for word in range(words):
+        bits = pool[word]
+        if bits:
+            if sole >= 0 or bits & (bits - ONE_BIT):
+                return -1
+            sole = word * WORD + lowest_bit(bits)
+    return sole
+
+
+@inline
+def _open_pool(contest: _Contest, words: int, case: int) -> int:
+    for word in range(words):
+        contest.pool[word] = contest.top[word, case]
+    return _sole_kind(contest.pool, words)
+
+
+@inline
+def _splitting_cases(contest: _Contest, words: int) -> int:
+    """List the cases on which the pool is neither all at the top nor all at the bottom."""
+    count = 0
+    for block in range(contest.top.shape[1] // LANES):
+        off_top = off_bottom = 0
+        for word in range(words):
+            bits = contest.pool[word]
+            off_top |= differ(bit_and(load(contest.top, word, block), bits), bits)
+            off_bottom |= differ(bit_and(load(contest.bottom, word, block), bits), bits)
+        count = _list_cases(block, off_top & off_bottom, contest.cases, count)
+    return count
+
+
+@inline
+def _filter(
+    scores: Floats, contest: _Contest, words: int, opener: int, cases: int, rng: Words
+) -> int:
+    """The kind that is left after the opening case and then the listed ones, shuffled."""
+    kind = _open_pool(contest, words, opener)
+    # Kinds differ on some case, so one is left before the list runs out.
+    drawn = 0
+    while kind < 0:
+        _keep_best(scores, contest, words, draw_next(rng, contest.cases, drawn, cases))
+        kind = _sole_kind(contest.pool, words)
+        drawn += 1
+    return kind
+
+
+@inline
+def _keep_best(scores: Floats, contest: _Contest, words: int, case: int) -> None:
+    pool = contest.pool
+    at_top = above_bottom = NO_BITS
+    for word in range(words):
+        at_top |= pool[word] & contest.top[word, case]
+        above_bottom |= pool[word] & ~contest.bottom[word, case]
+    if at_top:
+        for word in range(words):
+            pool[word] &= contest.top[word, case]
+    elif above_bottom:
+        best, best_word = -np.inf, 0
+        for word in range(words):
+            bits, kept = pool[word] & ~contest.bottom[word, case], NO_BITS
+            while bits:
+                bit = bits & ~(bits - ONE_BIT)
+                score = scores[contest.rows[word * WORD + lowest_bit(bits)], case]
+                if score > best:
+                    best, best_word, kept = score, word, NO_BITS
+                kept |= bit if score == best else NO_BITS
+                bits ^= bit
+            pool[word] = kept
+        for word in range(best_word):
+            pool[word] = NO_BITS
