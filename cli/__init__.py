@@ -1,0 +1,5 @@
+"""The `phylolex` command."""
+
+lazy from phylolex.cli.app import main
+
+__all__ = ["main"]

@@ -65,11 +65,13 @@ def _forget(known: CaseBits, distances: Indices, row: int) -> None:
 
 @inline
 def _settle(known: CaseBits, scores: Floats, distances: Indices, row: int, worst: float) -> None:
-    """Mark the row's new evaluations as its own, and give the worst score where it has no source."""
+    """Mark the row's new evaluations as its own, and give the worst score where none is."""
     for block in range(known.shape[1]):
         distance = where(known[row, block], 0, load(distances, row, block))
         store(distances, row, block, distance)
-        store(scores, row, block, where(equal(distance, NOT_FOUND), worst, load(scores, row, block)))
+        store(
+            scores, row, block, where(equal(distance, NOT_FOUND), worst, load(scores, row, block))
+        )
 
 
 @inline

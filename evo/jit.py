@@ -3,21 +3,18 @@
 import functools
 import hashlib
 import logging
-import os
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
 import numba
-import platformdirs
 from numba.core import event
 
+from phylolex.evo.cache import cache_root
+
 log = logging.getLogger(__name__)
-
-
-def cache_root() -> Path:
-    """The folder for everything that phylolex can make or fetch again."""
-    return Path(os.environ.get("PHYLOLEX_CACHE") or platformdirs.user_cache_path("phylolex"))
 
 
 @functools.cache
@@ -60,4 +57,25 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _CompilerClock(event.Listener, threading.local):  # type: ignore[misc]
+    """Adds up this thread's time under numba's lock, which loading from the cache takes too."""
+
+    nesting, seconds = 0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        self.seconds -= 0 if self.nesting else time.thread_time()
+        self.nesting += 1
+
+    def on_end(self, _: Any) -> None:
+        self.nesting -= 1
+        self.seconds += 0 if self.nesting else time.thread_time()
+
+
+_compiler_clock = _CompilerClock()
 event.register("numba:compile", _CompilationNotice())
+event.register("numba:compiler_lock", _compiler_clock)
+
+
+def work_seconds() -> float:
+    """This thread's CPU time, less what went on compiling and loading kernels."""
+    return time.thread_time() - _compiler_clock.seconds

@@ -18,8 +18,8 @@ _ROUNDING_SLACK = 1e-9
 class Sample:
     """Groups of individuals, each paired with a group of cases.
 
-    Group g is `individuals[bounds[g]:bounds[g + 1]]`, on `cases[case_bounds[g]:case_bounds[g + 1]]`,
-    which `case_bits[g]` also holds. Full and down-sampled lexicase have one group.
+    Group g is `individuals[bounds[g]:bounds[g + 1]]`. `case_bounds` cuts `cases` the same way, and
+    `case_bits[g]` holds the same cases as a set. Full and down-sampled lexicase have one group.
     """
 
     def __init__(

@@ -1,0 +1,42 @@
+"""The command line's entry point: which commands there are, and how they end."""
+
+import logging
+import os
+import sys
+lazy from importlib import metadata
+
+from cyclopts import App, Parameter
+
+from phylolex.cli import commands, neo4j_commands
+from phylolex.evo import PhylolexError
+
+_INTERRUPTED = 130
+
+app = App(
+    name="phylolex",
+    help="Lexicase selection with phylogeny-informed estimation, and its phylogenies in Neo4j.",
+    version=lambda: metadata.version("phylolex"),
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+for command in (commands.demo, commands.run, commands.query, commands.stats):
+    app.command(command)
+app.command(neo4j_commands.app)
+
+
+def main() -> None:
+    log = logging.getLogger("phylolex")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    # The driver logs the failures that it also raises.
+    logging.getLogger("neo4j").addHandler(logging.NullHandler())
+    try:
+        app()
+    except PhylolexError as error:
+        sys.exit(f"phylolex: {error}")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

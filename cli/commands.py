@@ -1,0 +1,133 @@
+"""The commands that evolve and ask. Each calls one library function and prints what it gives."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+lazy import shlex
+lazy from json import loads
+
+from cyclopts import Parameter
+
+from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
+from phylolex.cli.output import print_fields, print_json, print_table
+from phylolex.evo import PhylolexError
+lazy from phylolex import analysis, graphstore
+lazy from phylolex.evo import Settings
+
+_NEXT_STEPS = """
+Try next:
+  phylolex stats {study}
+  phylolex query {study} lineage --run {run}
+  phylolex neo4j browser {study}
+  phylolex run my-study --sampling down-sample --estimator ancestor --stream"""
+
+
+def demo(
+    study: StudyFolder = Path("phylolex-demo"), /, *, neo4j: ServerUri = None, json: AsJson = False
+) -> None:
+    """See estimation beat plain down-sampling, and ask about a lineage in Cypher."""
+    logging.getLogger("phylolex.graphstore.runner").setLevel(logging.WARNING)
+    shown = analysis.demo(study, neo4j=neo4j)
+    if json:
+        print_json(shown)
+    else:
+        print(
+            "Each individual meets {rate:.0%} of {traits} contradictory objectives a generation.\n"
+            "Coverage is how many the population of {population} satisfies after {generations:,} "
+            "generations, for each seed:\n".format_map(shown["settings"])
+        )
+        print_table(shown["comparison"])
+    if shown["neo4j_error"]:
+        raise PhylolexError(shown["neo4j_error"])
+    if not json:
+        print(f"\n{shown['question']} (run {shown['run']})\n\n{shown['cypher']}\n")
+        print_table(shown["answer"])
+        print(_NEXT_STEPS.format(study=shlex.quote(str(study)), run=shown["run"][:6]))
+
+
+def run(
+    study: StudyFolder,
+    /,
+    *,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    stream: bool = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Evolve a population, and record it in a study.
+
+    Parameters
+    ----------
+    stream
+        Feed Neo4j while the run goes on.
+    """
+    options = settings.model_dump(exclude_unset=True) if settings else {}
+    result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
+    if json:
+        print_json(result)
+    else:
+        chosen = result.pop("settings")
+        print_fields(result | {name: chosen[name] for name in ("rate", "seed")})
+
+
+def query(
+    study: StudyFolder | None = None,
+    cypher: str | None = None,
+    /,
+    *,
+    param: list[str] | None = None,
+    run: RunName = None,
+    write: bool = False,
+    timeout: float | None = None,
+    list_: Annotated[bool, Parameter(name="--list")] = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Ask a study's graph a question. Neo4j is started and loaded first if need be.
+
+    Parameters
+    ----------
+    cypher
+        Cypher text, or the name of a query from --list.
+    param
+        NAME=VALUE, for $NAME. A value is read as JSON if it can be, and else as text.
+    write
+        Let the query change the graph.
+    timeout
+        Seconds that the query may take. By default 120.
+    list_
+        Show the named queries.
+    """
+    if list_:
+        (print_json if json else _print_catalogue)(graphstore.named_queries())
+        return
+    if study is None or cypher is None:
+        raise PhylolexError("query needs a study, and Cypher text or a name from `query --list`")
+    limit: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
+    parameters = dict(map(_parameter, param or ()))
+    answer = graphstore.ask(study, cypher, parameters, run=run, write=write, neo4j=neo4j, **limit)
+    (print_json if json else print_table)(answer.records())
+
+
+def _parameter(assignment: str) -> tuple[str, Any]:
+    name, equals, text = assignment.partition("=")
+    if not (name and equals):
+        raise PhylolexError(f"--param {assignment!r} should be NAME=VALUE")
+    try:
+        # A run's id may look like a number, such as 12e45.
+        return name, text if name == "run" else loads(text)
+    except ValueError:
+        return name, text
+
+
+def _print_catalogue(queries: list[dict[str, Any]]) -> None:
+    for named in queries:
+        print(f"{named['name']}: {named['question']}")
+        for parameter in named["parameters"]:
+            default = f" (by default {parameter['default']})" if parameter["default"] else ""
+            print(f"    {parameter['name']}: {parameter['meaning']}{default}")
+
+
+def stats(study: StudyFolder, /, *, run: RunName = None, json: AsJson = False) -> None:
+    """Show each run's outcome and the shape of its tree. It needs no Neo4j."""
+    (print_json if json else print_table)(analysis.stats(study, run).to_dict("records"))

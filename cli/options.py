@@ -1,0 +1,14 @@
+"""Options that several commands have."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+StudyFolder = Annotated[Path, Parameter(help="The study's folder.")]
+AsJson = Annotated[bool, Parameter(help="Print one JSON value.", show_default=False)]
+ServerUri = Annotated[
+    str | None,
+    Parameter(name="--neo4j", help="Your own server's URI, in place of NEO4J_URI."),
+]
+RunName = Annotated[str | None, Parameter(help="The start of a run's id.")]

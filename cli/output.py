@@ -1,0 +1,59 @@
+"""Printing results on standard output."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+lazy from pydantic_core import to_json
+
+_ROWS_ON_A_TERMINAL = 40
+# Stored text must not be able to send commands to a terminal.
+_CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value, inf_nan_mode="strings", bytes_mode="hex", fallback=str).decode())
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return str(value).lower()
+        case int():
+            return str(value)
+        case float():
+            return f"{value:.6g}" if abs(value) < 1e6 else repr(value)
+        case list() | tuple():
+            return f"[{', '.join(map(_cell, value))}]"
+        case dict():
+            return f"{{{', '.join(f'{_cell(k)}: {_cell(v)}' for k, v in value.items())}}}"
+    return str(value).translate(_CONTROL_CHARACTERS)
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        print(f"{name:<{width}}  {_cell(value)}")
+
+
+def print_table(records: Sequence[Mapping[str, Any]]) -> None:
+    """Aligned columns. A terminal gets the two ends of a long table, and a pipe gets all of it."""
+    if not records:
+        print("No rows.")
+        return
+    half = _ROWS_ON_A_TERMINAL // 2
+    is_cut = len(records) > _ROWS_ON_A_TERMINAL and sys.stdout.isatty()
+    shown = [*records[:half], *records[-half:]] if is_cut else records
+    columns = []
+    for name in records[0]:
+        values = [record[name] for record in shown]
+        cells = [_cell(name), *map(_cell, values)]
+        is_numeric = all(type(value) in (int, float) or value is None for value in values)
+        align, width = str.rjust if is_numeric else str.ljust, max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
+    lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    if is_cut:
+        lines.insert(half + 1, f"... {len(records):,} rows in all; a pipe or --json gets them all")
+    print("\n".join(lines))

@@ -1,0 +1,10 @@
+// Which taxa descend from this one?
+// $run: the run's id [the study's only run]
+// $taxon: the ancestor
+// On a pruned run: extinct branches are left out; --history all records them.
+MATCH (ancestor:Taxon {run: $run, id: $taxon})
+MATCH (ancestor)-[:PARENT_OF*]->(t)
+WITH DISTINCT t
+RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time,
+       t.destruction_time AS destruction_time, t.score AS score
+ORDER BY id

@@ -1,0 +1,11 @@
+// Which taxa lead from a root to this one, and which mutations made each?
+// $run: the run's id [the study's only run]
+// $taxon: the last taxon of the lineage [the winner]
+MATCH (r:Run {id: $run})
+MATCH (last:Taxon {run: $run, id: coalesce($taxon, r.winner)})
+MATCH (last)<-[:PARENT_OF*0..]-(t)
+WITH DISTINCT t
+RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time, t.score AS score,
+       t.offspring AS offspring, t.mutation_site AS mutation_site,
+       t.mutation_value AS mutation_value
+ORDER BY depth, id

@@ -1,0 +1,34 @@
+"""Where a Neo4j server is, and how to log in to it."""
+
+import os
+from dataclasses import dataclass, field
+
+from phylolex.evo import PhylolexError
+
+_SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
+
+
+@dataclass(frozen=True)
+class Address:
+    uri: str
+    username: str = "neo4j"
+    password: str | None = field(default=None, repr=False)
+    database: str | None = None
+
+
+def own_server(uri: str | None = None) -> Address | None:
+    """The user's own server, if `uri` or `NEO4J_URI` names one."""
+    uri = uri or os.environ.get("NEO4J_URI")
+    if not uri:
+        return None
+    if "@" in uri:
+        raise PhylolexError("keep the login out of the URI: set NEO4J_USERNAME and NEO4J_PASSWORD")
+    if not uri.startswith(tuple(f"{scheme}://" for scheme in _SCHEMES)):
+        allowed = ", ".join(f"{scheme}://" for scheme in _SCHEMES)
+        raise PhylolexError(f"the Neo4j URI {uri!r} should start with one of {allowed}")
+    return Address(
+        uri,
+        os.environ.get("NEO4J_USERNAME") or "neo4j",
+        os.environ.get("NEO4J_PASSWORD"),
+        os.environ.get("NEO4J_DATABASE") or None,
+    )

@@ -1,0 +1,67 @@
+"""A connection to Neo4j, whose failures come as one clear line."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import neo4j
+from neo4j import exceptions
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.address import Address
+
+_CONNECT_SECONDS = 8.0
+
+
+class Graph:
+    def __init__(self, driver: neo4j.Driver, address: Address) -> None:
+        self._driver = driver
+        self.address = address
+        # On a cluster, this lets each session see what the ones before it wrote.
+        self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
+
+    def session(self, **options: Any) -> neo4j.Session:
+        return self._driver.session(
+            database=self.address.database, bookmark_manager=self._bookmarks, **options
+        )
+
+    def values(self, statement: str, /, **parameters: Any) -> list[list[Any]]:
+        """Run one statement of ours in a transaction of its own."""
+        with self.session() as session:
+            return session.run(statement, parameters).values()
+
+
+@contextlib.contextmanager
+def connect(address: Address) -> Iterator[Graph]:
+    try:
+        with neo4j.GraphDatabase.driver(
+            address.uri,
+            auth=None if address.password is None else (address.username, address.password),
+            connection_timeout=_CONNECT_SECONDS,
+            connection_acquisition_timeout=_CONNECT_SECONDS,
+            notifications_min_severity="OFF",
+            telemetry_disabled=True,
+        ) as driver:
+            yield Graph(driver, address)
+    except (exceptions.Neo4jError, exceptions.DriverError) as error:
+        raise PhylolexError(_explain(error, address)) from error
+
+
+def _explain(error: Exception, address: Address) -> str:
+    if isinstance(error, exceptions.AuthError):
+        return f"Neo4j at {address.uri} refused the login; check NEO4J_USERNAME and NEO4J_PASSWORD"
+    if not isinstance(error, exceptions.Neo4jError):
+        return f"Neo4j at {address.uri} does not answer: {str(error).partition('\n')[0]}"
+    code = error.code or ""
+    if code.endswith("DatabaseNotFound"):
+        return f"Neo4j at {address.uri} has no database {address.database!r}; check NEO4J_DATABASE"
+    if code.endswith("AccessMode"):
+        return "the query would change the graph; give --write to allow that"
+    if "TransactionTimedOut" in code:
+        return "the query ran out of time; --timeout gives it more"
+    if "OutOfMemory" in code or "MemoryLimit" in code:
+        return (
+            "the query needs more memory than the server allows one. To follow a long lineage, use "
+            "[:PARENT_OF*] with DISTINCT, or shortestPath, rather than naming every path"
+        )
+    return f"Neo4j: {error.message}"

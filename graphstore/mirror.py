@@ -1,0 +1,74 @@
+"""A study's graph: on which server it is, and catching it up with the study."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from typing import Any
+lazy import webbrowser
+
+from phylolex.graphstore import server
+from phylolex.graphstore.address import Address, own_server
+from phylolex.graphstore.connection import Graph, connect
+from phylolex.graphstore.progress import progress_bar
+from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
+lazy from phylolex.graphstore.loader import Loader
+
+log = logging.getLogger(__name__)
+
+_RUNS_PRESENT = """
+MATCH (r:Run) WHERE r.revision IS NOT NULL RETURN r.id, r.record, r.generation, r.history"""
+
+
+class Mirror:
+    """The graph on the user's server, or with no address on the study's private one."""
+
+    def __init__(self, graph: Graph, study: Study, *, private: bool, progress: bool) -> None:
+        self.graph = graph
+        self._study, self._private, self._progress = study, private, progress
+        self._loader: Loader | None = None
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, study: Study, address: Address | None, *, progress: bool) -> Iterator[Mirror]:
+        with connect(address or server.ensure_running(study)) as graph:
+            yield cls(graph, study, private=address is None, progress=progress)
+
+    def catch_up(self, runs: list[Run]) -> list[str]:
+        """Load the runs whose graph differs from their record, and give their ids."""
+        present = {run_id: state for run_id, *state in self.graph.values(_RUNS_PRESENT)}
+        if self._private and (strays := present.keys() - set(self._study.run_ids())):
+            log.warning("The graph has runs that the study lacks: %s", ", ".join(sorted(strays)))
+        due = [run for run in runs if run.id not in present or self._is_due(run, *present[run.id])]
+        if due:
+            self._loader = self._loader or Loader(self.graph)
+            total = sum(run.result["taxa"] for run in due)
+            with progress_bar("Loading Neo4j", total, "taxa", shown=self._progress) as bar:
+                for run in due:
+                    self._loader.load(run, bar)
+        return [run.id for run in due]
+
+    def _is_due(self, run: Run, digest: str | None, generation: int, history: str) -> bool:
+        is_fuller = HISTORIES.index(history) > HISTORIES.index(run.history)
+        if (generation > run.generation or is_fuller) and not self._private:
+            # Colleagues share a server, and one of them may have taken the same run further.
+            message = "The server keeps its own record of run %s: to generation %d, history %s."
+            log.warning(message, run.id, generation, history)
+            return False
+        return digest != run.digest
+
+
+def load(study: StudyPath, *, neo4j: str | None = None, progress: bool = True) -> list[str]:
+    """Bring Neo4j level with the study, and give the ids of the runs that needed it."""
+    source = Study(study)
+    with Mirror.open(source, own_server(neo4j), progress=progress) as mirror:
+        return mirror.catch_up(source.runs())
+
+
+def open_browser(study: StudyPath, *, progress: bool = True) -> dict[str, Any]:
+    """Load the study into its private server, open Neo4j Browser there, and give the status."""
+    source = Study(study)
+    with Mirror.open(source, None, progress=progress) as mirror:
+        mirror.catch_up(source.runs())
+    status = server.start(study)
+    webbrowser.open(status["browser"])
+    return status

@@ -1,0 +1,90 @@
+"""The engine's end of a stream. A feeder process does all the waiting on Neo4j.
+
+The feeder writes a line when it is hungry: an empty one, or why its last load failed. The engine
+then saves a record to the study and answers with a line. Nothing queues up between the two, so a
+slow server costs the engine neither time nor memory.
+"""
+
+import dataclasses
+import json
+import logging
+import os
+import subprocess
+import sys
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.address import Address
+from phylolex.graphstore.study import Study
+lazy from phylolex.graphstore.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+_LONGEST_LINE = 65_536
+
+
+class Stream:
+    def __init__(self, study: Study, run_id: str, address: Address | None) -> None:
+        self._study, self._run_id, self._address = study, run_id, address
+        self._feeder: subprocess.Popen[bytes] | None = None
+        self._hungry = self._warned = False
+
+    def start(self) -> None:
+        self._feeder = subprocess.Popen(
+            [sys.executable, "-P", "-m", "phylolex.graphstore.feeder"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            process_group=0,  # Ctrl-C is the engine's to handle
+        )
+        assert self._feeder.stdout
+        os.set_blocking(self._feeder.stdout.fileno(), False)
+        # Through the pipe, as a command line would show the password to other users.
+        address = self._address and dataclasses.asdict(self._address)
+        self._send(json.dumps([str(self._study.path.absolute()), self._run_id, address]))
+
+    def _send(self, line: str) -> None:
+        assert self._feeder
+        assert self._feeder.stdin
+        try:
+            self._feeder.stdin.write(f"{line}\n".encode())
+        except BrokenPipeError:
+            self._warn("the feeder has stopped")
+
+    def _warn(self, cause: str) -> None:
+        if not self._warned:
+            self._warned = True
+            log.warning("The run goes on, but Neo4j is not following it: %s", cause)
+
+    def is_hungry(self) -> bool:
+        assert self._feeder
+        assert self._feeder.stdout
+        if self._feeder.poll() is not None:
+            self._warn("the feeder has stopped")
+        elif message := self._feeder.stdout.read(_LONGEST_LINE):
+            self._hungry = True
+            if cause := message.decode(errors="replace").strip():
+                self._warn(cause)
+        return self._hungry
+
+    def announce_record(self) -> None:
+        if self._hungry:
+            self._hungry = False
+            self._send("")
+
+    def finish(self, progress: bool) -> None:
+        """Bring the graph level with the finished run, or say why that has to wait."""
+        try:
+            # Opening first lets a feeder that is still setting the server up complete that.
+            with Mirror.open(self._study, self._address, progress=progress) as mirror:
+                self.close()
+                mirror.catch_up([self._study.run(self._run_id)])
+        except PhylolexError as error:
+            log.warning(
+                "The run is in the study, but not yet in Neo4j; the next query loads it: %s", error
+            )
+
+    def close(self) -> None:
+        if self._feeder:
+            with self._feeder as feeder:
+                feeder.terminate()
+            self._feeder = None
