@@ -13,13 +13,13 @@ SETTINGS = frozendict(
     problem="contradictory-objectives",
     sampling="down-sample",
     rate=0.1,
-    population=100,
-    traits=20,
-    mutation_rate=0.035,
-    generations=1500,
+    population=300,
+    traits=30,
+    mutation_rate=0.02,
+    generations=4000,
 )
-ESTIMATORS = ("none", "ancestor", "relative")
-SEEDS = (1, 2, 3, 4, 5)
+ESTIMATORS = ("none", "ancestor")
+SEEDS = (1, 2, 3)
 QUESTION = "When did the winner's lineage first score 25, 50, 75 and 96?"
 CYPHER = """\
 MATCH (r:Run {id: $run})
@@ -34,7 +34,7 @@ ORDER BY reached"""
 def demo(
     study: StudyPath = "phylolex-demo", *, neo4j: str | None = None, progress: bool = True
 ) -> dict[str, Any]:
-    """Compare the estimators under 10% down-sampling, then ask Neo4j about the best run.
+    """Compare 10% down-sampling with and without estimates, then ask Neo4j about the best run.
 
     If Neo4j cannot be had, `answer` is None and `neo4j_error` says why.
     """

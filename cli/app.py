@@ -20,9 +20,14 @@ app = App(
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
-for command in (commands.demo, commands.run, commands.query, commands.stats):
+for command in (commands.demo, commands.query, commands.stats):
     app.command(command)
 app.command(neo4j_commands.app)
+app.command(
+    "phylolex.cli.run_command:run",
+    name="run",
+    help="Evolve a population, and record it in a study.",
+)
 
 
 def main() -> None:

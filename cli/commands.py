@@ -1,6 +1,8 @@
 """The commands that evolve and ask. Each calls one library function and prints what it gives."""
 
+import importlib
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 lazy import shlex
@@ -9,10 +11,9 @@ lazy from json import loads
 from cyclopts import Parameter
 
 from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
-from phylolex.cli.output import print_fields, print_json, print_table
+from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
 lazy from phylolex import analysis, graphstore
-lazy from phylolex.evo import Settings
 
 _NEXT_STEPS = """
 Try next:
@@ -43,31 +44,6 @@ def demo(
         print(f"\n{shown['question']} (run {shown['run']})\n\n{shown['cypher']}\n")
         print_table(shown["answer"])
         print(_NEXT_STEPS.format(study=shlex.quote(str(study)), run=shown["run"][:6]))
-
-
-def run(
-    study: StudyFolder,
-    /,
-    *,
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
-    stream: bool = False,
-    neo4j: ServerUri = None,
-    json: AsJson = False,
-) -> None:
-    """Evolve a population, and record it in a study.
-
-    Parameters
-    ----------
-    stream
-        Feed Neo4j while the run goes on.
-    """
-    options = settings.model_dump(exclude_unset=True) if settings else {}
-    result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
-    if json:
-        print_json(result)
-    else:
-        chosen = result.pop("settings")
-        print_fields(result | {name: chosen[name] for name in ("rate", "seed")})
 
 
 def query(
@@ -105,8 +81,23 @@ def query(
         raise PhylolexError("query needs a study, and Cypher text or a name from `query --list`")
     limit: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
     parameters = dict(map(_parameter, param or ()))
+    _import_driver_alone()
     answer = graphstore.ask(study, cypher, parameters, run=run, write=write, neo4j=neo4j, **limit)
     (print_json if json else print_table)(answer.records())
+
+
+def _import_driver_alone() -> None:
+    """Halve a query's time, which else goes on libraries that the driver imports if it finds them.
+
+    It wants them only to send their types, and a command line's parameters are never of those.
+    """
+    hidden = {"numpy", "pandas", "pyarrow"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("neo4j")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _parameter(assignment: str) -> tuple[str, Any]:

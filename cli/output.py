@@ -38,7 +38,7 @@ def print_fields(fields: Mapping[str, Any]) -> None:
         print(f"{name:<{width}}  {_cell(value)}")
 
 
-def print_table(records: Sequence[Mapping[str, Any]]) -> None:
+def print_table(records: Sequence[Mapping[Any, Any]]) -> None:
     """Aligned columns. A terminal gets the two ends of a long table, and a pipe gets all of it."""
     if not records:
         print("No rows.")

@@ -13,8 +13,8 @@ type CaseBits = NDArray[np.uint8]
 """Sets of cases, one set a row: case c is bit `c % 8` of byte `c // 8`."""
 
 
-def grown[A: NDArray[Any]](array: A, length: int) -> A:
+def grown[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:
     """A longer copy of the array, with zeros in the new part."""
-    longer = np.zeros_like(array, shape=(length, *array.shape[1:]))
+    longer = np.zeros((length, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer

@@ -16,7 +16,7 @@ from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
 from phylolex.evo.scoretable import ScoreTable
 from phylolex.evo.selection import select
-from phylolex.evo.settings import MAX_GENERATIONS, Settings
+from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings
 
 BEHAVIOUR_VERSION = 1
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
@@ -61,11 +61,19 @@ class Evolution:
         self.table = ScoreTable(
             self.tree,
             self.problem.cases,
-            "none" if self.sample.is_full else settings.estimator,
+            self._cheapest_form(settings.estimator),
             estimation.UNLIMITED if settings.depth == "unlimited" else settings.depth,
             self.problem.worst_score,
         )
         self.parents = np.zeros(0, np.int32)
+
+    def _cheapest_form(self, estimator: Estimator) -> Estimator:
+        if self.sample.is_full:
+            return "none"
+        # When everyone meets the same cases, a taxon's own line met each case whenever a cousin
+        # did, and is nearer. So the nearest relative with a score is always an ancestor.
+        is_shared = len(self.sample.case_bits) == 1
+        return "ancestor" if estimator == "relative" and is_shared else estimator
 
     def _last_generation(self) -> int:
         limits = [self.settings["generations"]] if "generations" in self.settings else []

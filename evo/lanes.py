@@ -14,14 +14,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 8
 ALL_LANES = (1 << LANES) - 1
 _CACHE_LINE = 64
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 def blocks_for(columns: int) -> int:
@@ -133,7 +135,7 @@ def _comparison(operator: str) -> Callable[[Any, Any], int]:
 
         return types.uint8(left, right), emit
 
-    return intrinsic(compare)  # type: ignore[no-any-return]
+    return intrinsic(compare)
 
 
 def _integer_operation(instruction: str) -> Callable[[Any, Any], Any]:
@@ -144,7 +146,7 @@ def _integer_operation(instruction: str) -> Callable[[Any, Any], Any]:
 
         return left(left, right), emit
 
-    return intrinsic(combine)  # type: ignore[no-any-return]
+    return intrinsic(combine)
 
 
 equal = _comparison("==")

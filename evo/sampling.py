@@ -1,7 +1,6 @@
 """Who is evaluated on which cases, and who competes with whom."""
 
 import math
-from typing import Literal
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from phylolex.evo.errors import PhylolexError
 from phylolex.evo.jit import kernel
 from phylolex.evo.lanes import LANES, blocks_for, lane_matrix
 from phylolex.evo.rng import draw_next
+from phylolex.evo.settings import Sampling
 
 # 0.29 x 100 is 28.999999999999996 in floating point, and has to count as 29.
 _ROUNDING_SLACK = 1e-9
@@ -24,7 +24,7 @@ class Sample:
 
     def __init__(
         self,
-        sampling: Literal["full", "down-sample", "cohort"],
+        sampling: Sampling,
         rate: float,
         population: int,
         cases: int,

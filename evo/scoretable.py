@@ -1,7 +1,5 @@
 """Case scores, for the living taxa and for the few others that an estimate can still come from."""
 
-from typing import Literal
-
 import numpy as np
 
 from phylolex.evo import estimation
@@ -11,6 +9,7 @@ from phylolex.evo.lanes import blocks_for, lane_matrix
 from phylolex.evo.phylogeny import NONE, Phylogeny
 from phylolex.evo.problems import Request
 from phylolex.evo.sampling import Sample
+from phylolex.evo.settings import Estimator
 
 # How often to look for taxa whose every score is hidden behind a nearer one, in generations.
 _SHADOW_INTERVAL = 32
@@ -28,7 +27,7 @@ class ScoreTable:
         self,
         tree: Phylogeny,
         cases: int,
-        estimator: Literal["none", "ancestor", "relative"],
+        estimator: Estimator,
         depth: int,
         worst_score: float,
     ) -> None:

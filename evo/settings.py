@@ -13,6 +13,9 @@ MAX_GENERATIONS = 1_000_000_000
 MAX_SCORES = 100_000_000
 MAX_NK_ENTRIES = 2**25
 
+Sampling = Literal["full", "down-sample", "cohort"]
+Estimator = Literal["none", "ancestor", "relative"]
+
 _DIAGNOSTIC_DEFAULTS = frozendict(population=500, mutation_rate=0.007, traits=100)
 _NK_DEFAULTS = frozendict(population=100, mutation_rate=0.01)
 _RANDOM_NK_DEFAULTS = frozendict(n=20, landscape_seed=0)
@@ -71,9 +74,9 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         ]
         | None
     ) = None
-    sampling: Literal["full", "down-sample", "cohort"] = "full"
+    sampling: Sampling = "full"
     rate: float = Field(0.1, ge=1e-9, le=1)
-    estimator: Literal["none", "ancestor", "relative"] = "none"
+    estimator: Estimator = "none"
     depth: Annotated[int, Field(ge=0, le=MAX_GENERATIONS)] | Literal["unlimited"] = 10
     population: int | None = Field(None, ge=1, le=1_000_000)
     generations: int | None = Field(None, ge=0, le=MAX_GENERATIONS)

@@ -4,9 +4,9 @@ import logging
 import math
 import re
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
-lazy import numpy as np
 lazy import pandas as pd
 lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query
 
@@ -120,8 +120,8 @@ def _arguments(named: NamedQuery, given: dict[str, Any], run: Run) -> dict[str, 
             continue
         if value is None and not default:
             raise PhylolexError(f"{named.name} needs --param {name}=ID: {meaning}")
-        is_id = isinstance(value, int | np.integer) and not isinstance(value, bool)
-        if value is not None and not (is_id and abs(value) < 2**63):
+        is_id = isinstance(value, Integral) and not isinstance(value, bool)
+        if value is not None and not (is_id and abs(int(value)) < 2**63):
             raise PhylolexError(f"{name} is {value!r}, but should be a taxon's id, a whole number")
         arguments[name] = None if value is None else int(value)
     if named.pruned_caveat and run.history == "pruned":

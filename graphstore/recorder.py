@@ -59,6 +59,7 @@ class Recorder:
         except BaseException:
             self._lock.release()
             raise
+        pa.array([])  # pyarrow imports pandas on first use, which is start-up and not the run
         self._started = work_seconds()
         return self
 

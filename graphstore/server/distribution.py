@@ -1,5 +1,6 @@
 """Finding Java, and fetching Neo4j's jars into the user's cache."""
 
+import functools
 import hashlib
 import logging
 import os
@@ -38,14 +39,16 @@ class Program(NamedTuple):
 def find_java() -> Program:
     java_home = os.environ.get("JAVA_HOME")
     folders = [str(Path(java_home, "bin")), None] if java_home else [None]
-    return _find("Java", [shutil.which("java", path=f) for f in folders], r'version "(\d+)', JAVA)
+    return _find("Java", r'version "(\d+)', JAVA, *(shutil.which("java", path=f) for f in folders))
 
 
-def _find(name: str, paths: list[str | None], pattern: str, needed: tuple[int, ...]) -> Program:
+@functools.cache
+def _find(name: str, pattern: str, needed: tuple[int, ...], *paths: str | None) -> Program:
     found = "none was found"
     for path in filter(None, paths):
         answer = subprocess.run([path, "-version"], capture_output=True, text=True, check=False)
-        banner = answer.stdout + answer.stderr
+        # Java also echoes options from the environment, which say nothing of its version.
+        banner = re.sub(r".*Picked up .*\n", "", answer.stdout + answer.stderr)
         match = re.search(pattern, banner)
         if match and tuple(map(int, match.groups())) >= needed:
             return Program(path, banner)
@@ -67,7 +70,7 @@ def jars() -> Path:
 
 
 def _fetch(pom: bytes, folder: Path) -> None:
-    maven = _find("Maven", [shutil.which("mvn")], r"Apache Maven (\d+)\.(\d+)", MAVEN)
+    maven = _find("Maven", r"Apache Maven (\d+)\.(\d+)", MAVEN, shutil.which("mvn"))
     log.warning("Fetching Neo4j (about 150 MB) with Maven into %s, once.", folder.parent)
     report = folder.parent / "maven.log"
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, report.open("w") as output:

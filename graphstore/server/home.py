@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-from filelock import FileLock
+lazy import psutil
+lazy from filelock import FileLock
 
 from phylolex.graphstore.address import Address
 

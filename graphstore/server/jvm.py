@@ -20,6 +20,9 @@ START_SECONDS = 180.0
 OPTIONS = (
     "-XX:+UseParallelGC",
     "-XX:+UseCompactObjectHeaders",
+    # Machine code in the start-up cache would tie it to one processor, and clusters share homes.
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-AOTAdapterCaching",
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
     "--add-opens=java.base/java.io=ALL-UNNAMED",
     "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
+lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.server import jvm

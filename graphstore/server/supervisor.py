@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
+lazy import psutil
 
 from phylolex.graphstore.server.home import Home, State
 

@@ -1,0 +1,35 @@
+"""The `run` command. It has a module of its own, as its settings take a while to import."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from phylolex.cli.options import AsJson, ServerUri, StudyFolder
+from phylolex.cli.output import print_fields, print_json
+from phylolex.evo import Settings
+lazy from phylolex import graphstore
+
+
+def run(
+    study: StudyFolder,
+    /,
+    *,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    stream: bool = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Evolve a population, and record it in a study.
+
+    Parameters
+    ----------
+    stream
+        Feed Neo4j while the run goes on.
+    """
+    options = settings.model_dump(exclude_unset=True) if settings else {}
+    result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
+    if json:
+        print_json(result)
+    else:
+        chosen = result.pop("settings")
+        print_fields(result | {name: chosen[name] for name in ("rate", "seed")})
