@@ -8,6 +8,7 @@ Three shortcuts keep the probabilities exact:
   scores are read only when the pool's best lies between the two.
 """
 
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -45,15 +46,22 @@ def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
     Gives their row numbers. The draws are independent, so a row can be chosen many times.
     """
     try:
-        given = np.asarray(scores, dtype=np.float64)
+        exact = np.asarray(scores)
+        given = exact.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise PhylolexError(f"scores must be a table of numbers: {error}") from error
     if given.ndim != 2 or 0 in given.shape:
         raise PhylolexError(f"scores must be individuals by cases, not of shape {given.shape}")
     if np.isnan(given).any():
         raise PhylolexError("scores hold NaN, which cannot be ranked; use -inf for a failure")
-    if not 0 <= n < 2**31:
-        raise PhylolexError(f"n must be from 0 to {2**31 - 1:,}, not {n}")
+    if (
+        exact.dtype.kind in "iuO"
+        and abs(given).max() >= 2**53
+        and (given != exact.astype(object)).any()
+    ):
+        raise PhylolexError("scores hold integers too large to compare as floats; pass their ranks")
+    if not (isinstance(n, Integral) and 0 <= n < 2**31):
+        raise PhylolexError(f"n must be a whole number from 0 to {2**31 - 1:,}, not {n}")
     padded = lane_matrix(*given.shape)
     padded[:, : given.shape[1]] = given
     everyone = np.arange(len(given), dtype=np.int32)

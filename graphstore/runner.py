@@ -37,6 +37,8 @@ def evolve(
     server at the URI `neo4j` or in `NEO4J_URI`, or else the study's private one. On Ctrl-C the run
     so far is recorded, and then the interrupt goes on its way.
     """
+    if neo4j and not stream:
+        raise PhylolexError("--neo4j names the server for --stream, so give that too")
     address = own_server(neo4j) if stream else None
     evolution = Evolution(Settings.of(**settings))
     destination = Study.create(study)

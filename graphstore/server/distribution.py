@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -87,8 +88,20 @@ def _fetch(pom: bytes, folder: Path) -> None:
                 check=True,
                 timeout=_FETCH_SECONDS,
             )
+            for jar in Path(scratch, "lib").glob("eclipse-collections*.jar"):
+                _drop_signature(jar)
             Path(scratch, "lib").rename(folder)
         except subprocess.SubprocessError, FileNotFoundError:
             raise SetupError(
                 f"Maven could not fetch Neo4j (see {report}); check the network and Maven's mirror"
             ) from None
+
+
+def _drop_signature(jar: Path) -> None:
+    """Java leaves signed jars out of its start-up cache, which costs a third of every start."""
+    with zipfile.ZipFile(jar) as signed:
+        names = [name for name in signed.namelist() if not name.endswith((".SF", ".RSA", ".MF"))]
+        contents = {name: signed.read(name) for name in names}
+    with zipfile.ZipFile(jar, "w") as unsigned:
+        for name, content in contents.items():
+            unsigned.writestr(name, content)

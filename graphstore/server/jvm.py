@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from importlib import resources
@@ -20,6 +21,7 @@ START_SECONDS = 180.0
 OPTIONS = (
     "-XX:+UseParallelGC",
     "-XX:+UseCompactObjectHeaders",
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
     # Machine code in the start-up cache would tie it to one processor, and clusters share homes.
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-AOTAdapterCaching",

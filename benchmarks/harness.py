@@ -1,0 +1,81 @@
+"""Timing whole processes, and printing tables."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from phylolex.graphstore import server
+
+PHYLOLEX = Path(sys.executable).with_name("phylolex")
+LONG_RUN = (
+    *("--problem", "multipath-exploration", "--sampling", "down-sample", "--rate", "0.1"),
+    *("--estimator", "ancestor", "--seed", "1"),
+)
+
+
+class Timed(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.stdout)
+
+
+def timed(*command: object, **options: Any) -> Timed:
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=stdout, stderr=stderr, **options)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            sys.exit(f"{command} failed:\n{stderr.read()}")
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return Timed(seconds, usage.ru_utime + usage.ru_stime, peak, stdout.read(), stderr.read())
+
+
+def phylolex(*arguments: object, **options: Any) -> Timed:
+    return timed(PHYLOLEX, *arguments, "--json", **options)
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Pin this process, and so its children, where the system allows it."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@contextlib.contextmanager
+def private_server(study: Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield server.start(study)
+    finally:
+        server.stop(study)
+
+
+def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    names = list(header)
+    print(f"### {title}\n\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()

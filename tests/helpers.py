@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from phylolex.graphstore import Study, evolve
+
+PHYLOLEX = str(Path(sys.executable).with_name("phylolex"))
+SMALL = frozendict(population=30, traits=8, mutation_rate=0.1, generations=60, seed=20270105)
+
+
+def small_run(study, **changes):
+    result = evolve(study, progress=False, **{**SMALL, **changes})
+    return Study(study).run(result["run"])
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [PHYLOLEX, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
+    )
+
+
+def json_of(*arguments):
+    done = command(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def endless_run(study, *options):
+    """A run in another process, which goes on until it is signalled."""
+    settings = "--population 60 --traits 10 --mutation-rate 0.002 --generations 900000000"
+    return subprocess.Popen(
+        [PHYLOLEX, "run", str(study), *settings.split(), "--seed", "20270106", *options],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return value
+
+
+def assert_whole_tree(run):
+    taxa, edges = run.taxa(), run.edges()
+    assert taxa.id.is_unique
+    assert set(edges.parent) <= set(taxa.id)
+    assert set(edges.child) == set(taxa.id[taxa.depth > 0])
+    assert taxa.members.sum() == run.settings().population[0]
+
+
+def assert_graph_equals(graph, run):
+    """Every property of every taxon, and every edge."""
+    expected = {
+        row["id"]: {name: value for name, value in row.items() if value is not None}
+        | {"run": run.id, "mutation_site": [], "mutation_value": []}
+        for row in run.table("taxa").to_pylist()
+    }
+    for mutation in run.table("mutations").to_pylist():
+        expected[mutation["taxon"]]["mutation_site"].append(mutation["site"])
+        expected[mutation["taxon"]]["mutation_value"].append(mutation["value"])
+    match = "MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL "
+    [[taxa]] = graph.values(match + "WITH t ORDER BY t.id RETURN collect(t{.*})", run=run.id)
+    assert taxa == list(expected.values())
+    [[edges]] = graph.values(
+        match + "MATCH (p)-[:PARENT_OF]->(t) RETURN collect([p.id, t.id])", run=run.id
+    )
+    assert sorted(edges) == sorted(run.edges().to_numpy().tolist())
+    assert graph.values(
+        "MATCH (r:Run {id: $run}) RETURN r.generation, r.finished, r.winner, r.taxon_count, r.seed",
+        run=run.id,
+    ) == [[run.generation, run.finished, run.result["winner"], len(taxa), run.settings().seed[0]]]

@@ -1,0 +1,260 @@
+"""Loading, streaming and querying, on a real Neo4j that stands as the user's own."""
+
+import os
+import runpy
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import neo4j
+import psutil
+import pytest
+from helpers import assert_graph_equals, command, endless_run, json_of, small_run, wait_for
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore import Study, ask, load, loader, query
+from phylolex.graphstore.progress import progress_bar
+
+ORPHANS = """
+MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL AND t.depth > 0 AND NOT (t)<-[:PARENT_OF]-()
+RETURN collect(t.id)"""
+
+
+def orphans(graph, run_id):
+    return graph.values(ORPHANS, run=run_id)[0][0]
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(loader, "BATCH", 37)
+
+
+def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
+    for change in ({"generations": 0}, {}, {"generations": 63}, {"generations": 150}):
+        run = small_run(study, **change)
+        assert load(study) == [run.id]
+        assert_graph_equals(graph, run)
+    run = small_run(study, generations=150, history="all")
+    load(study)
+    assert_graph_equals(graph, run)
+    assert load(study) == []
+
+
+def test_a_load_cut_off_after_any_transaction_leaves_a_whole_tree(graph, study, monkeypatch):
+    monkeypatch.setattr(loader, "BATCH", 25)
+    small_run(study, generations=20)
+    load(study)
+    run, advance, cuts = small_run(study, generations=70), loader._Writer._advance, 0
+
+    def advance_twice_then_fail(writer, transaction, changes):
+        writer.done = getattr(writer, "done", 0) + 1
+        if writer.done > 2 + cuts // 6:
+            raise KeyboardInterrupt
+        advance(writer, transaction, changes)
+
+    monkeypatch.setattr(loader._Writer, "_advance", advance_twice_then_fail)
+    while True:
+        try:
+            load(study)
+            break
+        except KeyboardInterrupt:
+            cuts += 1
+            assert orphans(graph, run.id) == []
+            assert graph.values("MATCH (r:Run {id: $r}) RETURN r.finished", r=run.id) == [[False]]
+    assert cuts > 5
+    assert_graph_equals(graph, run)
+
+
+def test_two_machines_loading_at_once_double_nothing(graph, study, small_batches):
+    run, start = small_run(study, history="all"), threading.Barrier(2)
+
+    def load_without_the_local_lock(_):
+        racer = loader.Loader(graph)
+        start.wait()
+        try:
+            racer._load(run, progress_bar("", 0, "", shown=False))
+        except loader._OvertakenError:
+            return "overtaken"
+        return "done"
+
+    with ThreadPoolExecutor(2) as pool:
+        assert "overtaken" in set(pool.map(load_without_the_local_lock, range(2)))
+    load(study)
+    assert_graph_equals(graph, run)
+
+
+def test_other_runs_other_labels_and_a_longer_record_are_left_alone(graph, study, tmp_path):
+    [[guest]] = graph.values("CREATE (n:PhylolexTestGuest {id: 0}) RETURN elementId(n)")
+    try:
+        other, longer = small_run(study, seed=20270107), small_run(study, generations=90)
+        load(study)
+        small_run(tmp_path / "colleague", generations=30)
+        assert load(tmp_path / "colleague") == []
+        assert_graph_equals(graph, other)
+        assert_graph_equals(graph, longer)
+    finally:
+        found = graph.values("MATCH (n) WHERE elementId(n) = $n DELETE n RETURN 1", n=guest)
+    assert found == [[1]]
+
+
+def test_a_reader_sees_a_stream_advance_and_never_an_orphan(graph, study, real_server):
+    login = real_server.password and (real_server.username, real_server.password)
+    seen = set()
+    with (
+        endless_run(study, "--stream") as process,
+        neo4j.GraphDatabase.driver(real_server.uri, auth=login) as bare,
+    ):
+        try:
+            [run_id] = wait_for(lambda: study.exists() and Study(study).run_ids())
+
+            def values(text):
+                return bare.execute_query(text, run=run_id, database_=real_server.database).records
+
+            def has_risen_three_times():
+                assert values(ORPHANS)[0][0] == []
+                seen.update(r[0] for r in values("MATCH (r:Run {id: $run}) RETURN r.generation"))
+                return len(seen - {-1}) > 3
+
+            wait_for(has_risen_three_times)
+            [feeder] = psutil.Process(process.pid).children()
+        finally:
+            process.kill()
+    wait_for(lambda: not feeder.is_running() or feeder.status() == psutil.STATUS_ZOMBIE)
+    load(study)
+    assert_graph_equals(graph, Study(study).run())
+
+
+def test_a_streamed_run_is_the_same_run_and_ends_equal_to_the_graph(graph, study, tmp_path):
+    settings = {"generations": 60_000, "mutation_rate": 0.004, "estimator": "ancestor"}
+    settings |= {"sampling": "down-sample", "rate": 0.3}
+    run = small_run(study, stream=True, **settings)
+    assert_graph_equals(graph, run)
+    assert run.taxa().equals(small_run(tmp_path / "unstreamed", **settings).taxa())
+    assert not [child for child in psutil.Process().children() if "feeder" in str(child.cmdline())]
+
+
+def test_with_the_server_down_the_run_ends_and_the_next_query_catches_up(graph, study):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        uri = f"bolt://127.0.0.1:{closed.getsockname()[1]}"
+        done = command("run", study, "--generations", 20, "--stream", "--neo4j", uri)
+    assert done.returncode == 0
+    assert "not yet in Neo4j" in done.stderr
+    run = Study(study).run()
+    done = command("query", study, "MATCH (t:Taxon {run: $run}) RETURN count(t)")
+    assert done.stdout.split() == ["count(t)", str(run.result["taxa"])]
+    assert "Loading Neo4j" in done.stderr
+    assert_graph_equals(graph, run)
+
+
+def test_named_queries_agree_with_the_tables(graph, study):
+    run = small_run(study, problem="contradictory-objectives", history="all", generations=25)
+    taxa, parent = run.taxa().set_index("id"), run.edges().set_index("child").parent.to_dict()
+
+    def lineage(taxon):
+        return [*lineage(parent[taxon]), taxon] if taxon in parent else [taxon]
+
+    winner, outcomes = run.result["winner"], set()
+    answer = query(study, "lineage")
+    assert answer.id.tolist() == lineage(winner)
+    assert answer.score.tolist() == taxa.score[answer.id].tolist()
+    pairs = [(winner, winner), (lineage(winner)[2], winner), (0, 1)]
+    pairs += taxa.index.to_series().sample(80, random_state=1).to_numpy().reshape(-1, 2).tolist()
+    for a, b in pairs:
+        common = [taxon for taxon in lineage(a) if taxon in lineage(b)]
+        assert query(study, "mrca", {"a": a, "b": b}).id.tolist() == common[-1:]
+        assert query(study, "lineage", {"taxon": a}).id.tolist() == lineage(a)
+        below = [taxon for taxon in taxa.index if a in lineage(taxon)[:-1]]
+        assert query(study, "descendants", {"taxon": a}).id.tolist() == below
+        outcomes.add("none" if not common else "one of them" if common[-1] in (a, b) else "third")
+    assert len(outcomes) == 3
+
+
+def test_a_lineage_tens_of_thousands_deep(graph, study):
+    run = small_run(study, population=1, taxa="individual", generations=30_000)
+    assert query(study, "lineage").id.tolist() == list(range(30_001))
+    assert query(study, "mrca", {"a": 29_000}, run=run.id[:6]).id.tolist() == [29_000]
+    assert len(query(study, "descendants", {"taxon": 0})) == 30_000
+
+
+def test_values_stay_values(graph, study):
+    small_run(study)
+    hostile = "'}) DETACH DELETE n //\x1b[2J é"
+    text = "RETURN $s AS s, $n + 1 AS n, 1.0 / 0 AS big, date('2020-02-03') AS day"
+    options = ["--param", f"s={hostile}", "--param", f"n={2**62}"]
+    assert json_of("query", study, text, *options) == [
+        {"s": hostile, "n": 2**62 + 1, "big": "Infinity", "day": "2020-02-03"}
+    ]
+    assert "\x1b" not in command("query", study, text, *options).stdout
+    assert query(study, "UNWIND [$n, null] AS n RETURN n", {"n": 2**62 + 1}).n[0] == 2**62 + 1
+    assert query(study, "UNWIND [] AS a RETURN a, 1 AS b").columns.tolist() == ["a", "b"]
+
+
+def test_a_query_changes_nothing_unless_asked(graph, study):
+    run = small_run(study)
+    tag = "MATCH (r:Run {id: $run}) SET r.tag = 'mine' RETURN r.tag"
+    with pytest.raises(PhylolexError, match="--write"):
+        ask(study, tag)
+    assert ask(study, tag, write=True).rows == [["mine"]]
+    small_run(study, generations=70)
+    assert ask(study, "MATCH (r:Run {id: $run}) RETURN r.tag", run=run.id).rows == [["mine"]]
+
+
+@pytest.mark.parametrize(
+    ("cypher", "parameters", "cause"),
+    [
+        ("linage", {}, "descendants, lineage, mrca"),
+        ("mrca", {}, "needs --param a="),
+        ("lineage", {"id": 3}, "takes run, taxon"),
+        ("lineage", {"taxon": "3"}, "whole number"),
+        ("lineage", {"taxon": 10**9}, "no taxon 1000000000"),
+        ("MATCH (n RETURN n", {}, "line 1, column"),
+        ("RETURN $x", {"x": 2**70}, "cannot take"),
+        ("UNWIND range(1, 99999) AS a UNWIND range(1, 99999) AS b RETURN sum(a * b)", {}, "time"),
+    ],
+)
+def test_a_bad_query_is_told_why(graph, study, cypher, parameters, cause):
+    small_run(study, generations=3)
+    with pytest.raises(PhylolexError, match=cause):
+        ask(study, cypher, parameters, timeout=0.5 if "range" in cypher else 60)
+
+
+def test_answers_that_could_mislead_come_with_a_warning(graph, study, caplog):
+    run = small_run(study)
+    ask(study, "MATCH (t:Taxon) RETURN max(t.scoore)")
+    assert "scoore" in caplog.text
+    ask(study, "descendants", {"taxon": run.result["winner"]})
+    assert "--history all" in caplog.text
+    bare = small_run(study, history="none", seed=20270108)
+    with pytest.raises(PhylolexError, match="--history none"):
+        ask(study, "lineage", run=bare.id)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("NEO4J_PASSWORD", "refused the login"), ("NEO4J_DATABASE", "no database")]
+)
+def test_a_wrong_login_gets_one_line(graph, study, name, cause):
+    small_run(study, generations=1)
+    done = command("query", study, "RETURN 1", env=os.environ | {name: "not-the-right-one"})
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert cause in done.stderr
+
+
+def test_the_demo_shows_estimation_winning_and_an_answer(graph, study):
+    shown = json_of("demo", study)
+    plain, estimated = (row["coverages"] for row in shown["comparison"])
+    assert min(estimated) > max(plain)
+    assert [row["reached"] for row in shown["answer"]] == [25, 50, 75, 96]
+    printed = command("demo", study).stdout
+    assert shown["cypher"] in printed
+    assert "Try next" in printed
+
+
+def test_the_example_runs(graph, study, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["example", str(study)])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "winners_lineage.py"))
+    run = Study(study).run()
+    depth = run.taxa().set_index("id").depth[run.result["winner"]]
+    assert f"The winner is {depth} steps" in capsys.readouterr().out

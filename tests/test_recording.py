@@ -1,0 +1,212 @@
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SMALL, assert_whole_tree, endless_run, json_of, small_run
+from twins import follow, true_traits
+
+from phylolex.analysis import stats
+from phylolex.evo import Evolution, PhylolexError, Settings
+from phylolex.graphstore import Study, evolve, recorder, runner
+
+CONDITIONS = [
+    {"problem": "contradictory-objectives", "traits": 6, "mutation_rate": 0.1},
+    {"problem": "ordered-exploitation", "traits": 1, "mutation_rate": 0.5, "population": 1},
+    {"problem": "multipath-exploration", "traits": 9, "mutation_rate": 0.1, "taxa": "individual"},
+    {"problem": "nk", "n": 9, "mutation_rate": 0.05, "sampling": "cohort", "estimator": "relative"},
+    {"problem": "nk", "n": 4, "mutation_rate": 0},
+]
+
+
+@pytest.mark.parametrize("history", ["pruned", "all"])
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_the_record_equals_a_plain_unpruned_tree(study, monkeypatch, condition, history):
+    monkeypatch.setattr(recorder, "_TAXA_PER_PART", 100)
+    settings = {"population": 14, "generations": 120, "rate": 0.3, "seed": 5} | condition
+    evolution, series = Evolution(Settings(**settings)), []
+    for tree in follow(evolution):
+        best = max(sum(true_traits(evolution, taxon.genome)) for taxon in tree.members)
+        series.append([pytest.approx(best), len(tree.members), len(set(evolution.parents))])
+    evolve(study, history=history, series_every=1, **settings)
+    run = Study(study).run()
+    kept = [taxon for taxon in tree.taxa if history == "all" or taxon in tree.kept]
+    assert run.table("taxa").to_pylist() == [
+        {
+            "id": taxon.id,
+            "origin_time": taxon.origin_time,
+            "destruction_time": taxon.destruction_time,
+            "depth": taxon.depth,
+            "score": pytest.approx(sum(true_traits(evolution, taxon.genome))),
+            "score_is_true": True,
+            "offspring": taxon.offspring,
+            "child_taxa": len(taxon.children),
+            "members": tree.members[taxon],
+        }
+        for taxon in kept
+    ]
+    assert run.edges().to_numpy().tolist() == [[t.parent.id, t.id] for t in kept if t.parent]
+    for taxon in kept[:: len(kept) // 20 + 1]:
+        assert run.genome(taxon.id).tolist() == taxon.genome
+    winner = max(tree.members, key=lambda t: (sum(true_traits(evolution, t.genome)), -t.id))
+    assert (run.result["winner"], run.genome().tolist()) == (winner.id, winner.genome)
+    columns = ["best_score", "living_taxa", "distinct_parents"]
+    assert run.series()[columns].to_numpy().tolist() == series
+    shape = stats(study).iloc[0]
+    assert [shape.taxa, shape.roots, shape.leaves, shape.max_depth, shape.living_taxa] == [
+        len(kept),
+        sum(not taxon.parent for taxon in kept),
+        sum(not set(taxon.children) & set(kept) for taxon in kept),
+        max(taxon.depth for taxon in kept),
+        len(tree.members),
+    ]
+
+
+@pytest.mark.parametrize("estimator", ["none", "ancestor", "relative"])
+def test_what_is_recorded_does_not_change_the_run(tmp_path, monkeypatch, estimator):
+    settings = {"sampling": "cohort", "rate": 0.25, "estimator": estimator, "generations": 200}
+    plain = small_run(tmp_path / "plain", **settings)
+    monkeypatch.setattr(runner, "_TICK_SECONDS", 0.002)
+    monkeypatch.setattr(runner, "SAVE_SECONDS", 0)
+    for history in ("pruned", "all", "none"):
+        other = small_run(tmp_path / history, history=history, series_every=5, **settings)
+        assert (other.id, other.result["winner"]) == (plain.id, plain.result["winner"])
+        assert other.series()[::2].reset_index(drop=True).equals(plain.series())
+        if history != "none":
+            kept = other.taxa().query("id in @plain.taxa().id").reset_index(drop=True)
+            assert kept.equals(plain.taxa())
+    assert other.taxa().empty
+    assert stats(tmp_path / "none").taxa.isna().all()
+
+
+def test_with_no_estimator_the_kind_of_taxa_does_not_change_the_course(study):
+    runs = [small_run(study, taxa=taxa) for taxa in ("genotype", "individual")]
+    assert runs[0].genome().tolist() == runs[1].genome().tolist()
+    assert runs[0].id != runs[1].id
+
+
+def test_a_drawn_seed_is_recorded_and_gives_the_run_again(tmp_path):
+    first, second = small_run(tmp_path, seed=None), small_run(tmp_path, seed=None)
+    again = small_run(tmp_path / "again", seed=int(first.settings().seed[0]))
+    assert first.id == again.id != second.id
+    assert again.taxa().equals(first.taxa())
+
+
+def test_a_seed_gives_the_same_run_in_every_release(study):
+    # If this fails, the engine's behaviour has changed: raise BEHAVIOUR_VERSION and renew these.
+    run = small_run(study, sampling="cohort", rate=0.25, estimator="relative")
+    assert (run.id, run.result["winner"], run.result["taxa"]) == ("", 0, 0)
+
+
+def test_the_id_covers_the_course_and_nothing_else():
+    def id_of(**changes):
+        return Evolution(Settings(**{**SMALL, **changes})).id
+
+    assert id_of() == id_of(rate=0.5, depth=3, generations=9, evaluations=7, history="all")
+    sampled = {"sampling": "down-sample", "rate": 0.5, "estimator": "ancestor"}
+    assert id_of(**sampled) == id_of(**sampled | {"rate": 0.55})  # both are 4 of the 8 cases
+    changes = [{"seed": 1}, {"depth": 3}, {"rate": 0.25}, {"population": 31}, {"traits": 10}]
+    changes += [{}, {"mutation_rate": 0.2}, {"sampling": "cohort"}, {"estimator": "none"}]
+    assert len({id_of(**sampled | change) for change in changes}) == len(changes)
+
+
+@pytest.mark.parametrize(
+    ("budget", "last"),
+    [
+        ({"generations": 0}, 0),
+        ({"generations": None, "evaluations": 1199}, 4),
+        ({"generations": None, "evaluations": 1200}, 5),
+        ({"generations": 3, "evaluations": 1200}, 3),
+        ({"generations": 25, "evaluations": 10**6}, 25),
+    ],
+)
+def test_the_first_limit_reached_stops_the_run(study, budget, last):
+    run = small_run(study, **budget)
+    assert (run.generation, run.result["evaluations"]) == (last, 240 * (last + 1))
+    assert run.series().generation.tolist() == sorted({*range(0, last, 10), last})
+
+
+def test_only_a_longer_or_fuller_record_replaces_another(study):
+    first = small_run(study)
+    assert small_run(study).digest == first.digest
+    longer = small_run(study, generations=80)
+    fuller = small_run(study, generations=80, history="all")
+    assert first.id == longer.id == fuller.id
+    assert fuller.result["taxa"] > longer.result["taxa"]
+    for lesser in ({"generations": 70}, {"history": "pruned"}, {"series_every": 20}):
+        with pytest.raises(PhylolexError, match="only a longer or fuller"):
+            small_run(study, **{"generations": 90, "history": "all"} | lesser)
+    assert Study(study).run().digest == fuller.digest
+    listed = [entry["file"] for files in fuller.manifest["tables"].values() for entry in files]
+    assert sorted(path.name for path in fuller.folder.glob("*.parquet")) == sorted(listed)
+
+
+def test_a_run_that_departs_from_its_earlier_record_does_not_replace_it(study):
+    run = small_run(study)
+    run.manifest["result"]["winner"] += 1
+    (run.folder / "manifest.json").write_text(json.dumps(run.manifest))
+    with pytest.raises(PhylolexError, match="another course"):
+        small_run(study, generations=80)
+    assert Study(study).run().generation == 60
+
+
+def test_pandas_alone_reads_a_run_and_no_path_is_in_it(study, tmp_path):
+    (tmp_path / "nk.csv").write_text("genome,score_0\n0,1\n1,2\n")
+    evolve(study, nk=tmp_path / "nk.csv", generations=20, seed=1)
+    [manifest] = study.glob("runs/*/manifest.json")
+    [entry] = json.loads(manifest.read_text())["tables"]["taxa"]
+    taxa = pd.read_parquet(manifest.parent / entry["file"])
+    assert np.array_equal(taxa.score, Study(study).run().taxa().score)
+    assert str(tmp_path) not in manifest.read_text()
+
+
+def test_damage_is_named_and_never_read(study):
+    run = small_run(study)
+    [path] = run.folder.glob("taxa-*.parquet")
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(PhylolexError, match=f"{path.name} is damaged"):
+        run.taxa()
+    for text, cause in [("{", "damaged"), ("[]", "damaged"), ('{"format": 2}', "upgrade")]:
+        (run.folder / "manifest.json").write_text(text)
+        with pytest.raises(PhylolexError, match=cause):
+            Study(study).run()
+
+
+def test_runs_are_named_by_a_prefix(study):
+    first, second = small_run(study), small_run(study, seed=2)
+    assert Study(study).run(second.id[:8].upper()).id == second.id
+    for name in (None, "zz"):
+        with pytest.raises(PhylolexError, match=first.id):
+            Study(study).run(name)
+
+
+def test_processes_add_runs_to_one_study_at_once(study):
+    def run(seed):
+        return json_of("run", study, "--population", 20, "--generations", 300, "--seed", seed)
+
+    with ThreadPoolExecutor(3) as pool:
+        ids = [result["run"] for result in pool.map(run, range(3))]
+    assert Study(study).run_ids() == sorted(ids)
+    for recorded in Study(study).runs():
+        assert_whole_tree(recorded)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_is_readable_and_is_the_start_of_the_whole_one(study, tmp_path, how):
+    with endless_run(study, "--history", "all") as process:
+        try:
+            while "Evolving" not in process.stderr.readline():
+                assert process.poll() is None
+            second = endless_run(study, "--history", "all")
+            assert "another process is making run" in second.communicate()[1]
+        finally:
+            process.send_signal(how)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode in (128 + how, -how)
+    run = Study(study).run()
+    assert not run.finished
+    assert_whole_tree(run)
+    settings = run.manifest["settings"] | {"generations": run.generation}
+    assert small_run(tmp_path / "whole", **settings).taxa().equals(run.taxa())
