@@ -6,7 +6,7 @@ from typing import Any
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import ask, evolve
 from phylolex.graphstore.address import own_server
-from phylolex.graphstore.progress import progress_bar
+from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.study import StudyPath
 
 SETTINGS = frozendict(
@@ -40,7 +40,7 @@ def demo(
     """
     own_server(neo4j)  # a wrong URI is refused before the runs
     runs: dict[str, list[dict[str, Any]]] = {estimator: [] for estimator in ESTIMATORS}
-    with progress_bar("Evolving", len(runs) * len(SEEDS), "runs", shown=progress, delay=0.5) as bar:
+    with ProgressBar("Evolving", len(runs) * len(SEEDS), "runs", shown=progress, delay=0.5) as bar:
         for estimator, results in runs.items():
             for seed in SEEDS:
                 settings: dict[str, Any] = {**SETTINGS, "estimator": estimator, "seed": seed}

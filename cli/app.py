@@ -5,7 +5,7 @@ import os
 import sys
 lazy from importlib import metadata
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 from phylolex.cli import commands, neo4j_commands
 from phylolex.evo import PhylolexError
@@ -19,6 +19,8 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
+    print_error=False,
+    exit_on_error=False,
 )
 for command in (commands.demo, commands.query, commands.stats):
     app.command(command)
@@ -30,15 +32,15 @@ app.command(
 )
 
 
-def main() -> None:
+def main(words: list[str] | None = None) -> None:
     log = logging.getLogger("phylolex")
-    log.addHandler(logging.StreamHandler())
+    logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
     # The driver logs the failures that it also raises.
-    logging.getLogger("neo4j").addHandler(logging.NullHandler())
+    logging.getLogger("neo4j").setLevel(logging.CRITICAL)
     try:
-        app()
-    except PhylolexError as error:
+        app(words)
+    except (CycloptsError, PhylolexError) as error:
         sys.exit(f"phylolex: {error}")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)

@@ -92,13 +92,13 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     history: Literal["pruned", "all", "none"] = "pruned"
     series_every: int = Field(10, ge=1, le=MAX_GENERATIONS)
 
+    @pydantic.model_validator(mode="wrap")
     @classmethod
-    def of(cls, **options: Any) -> Self:
-        """Checked settings, or an error of one line that names each wrong option."""
+    def _in_plain_words(cls, options: Any, check: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
         try:
-            return cls(**options)
+            return check(options)
         except pydantic.ValidationError as error:
-            raise PhylolexError(describe(error)) from None
+            raise PhylolexError(_describe(error)) from None
 
     def with_defaults(self) -> dict[str, Any]:
         """The settings that apply to the problem, with its defaults and a seed filled in."""
@@ -124,7 +124,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         return {name: merged[name] for name in type(self).model_fields if name in merged}
 
 
-def describe(error: pydantic.ValidationError) -> str:
+def _describe(error: pydantic.ValidationError) -> str:
     complaints: dict[str, list[str]] = {}
     for fault in error.errors():
         name = str(fault["loc"][0])

@@ -39,6 +39,7 @@ def connect(address: Address) -> Iterator[Graph]:
             auth=None if address.password is None else (address.username, address.password),
             connection_timeout=_CONNECT_SECONDS,
             connection_acquisition_timeout=_CONNECT_SECONDS,
+            max_transaction_retry_time=_CONNECT_SECONDS,
             notifications_min_severity="OFF",
             telemetry_disabled=True,
         ) as driver:
@@ -51,7 +52,9 @@ def _explain(error: Exception, address: Address) -> str:
     if isinstance(error, exceptions.AuthError):
         return f"Neo4j at {address.uri} refused the login; check NEO4J_USERNAME and NEO4J_PASSWORD"
     if not isinstance(error, exceptions.Neo4jError):
-        return f"Neo4j at {address.uri} does not answer: {str(error).partition('\n')[0]}"
+        return (
+            f"Neo4j at {address.uri} does not answer: {str(error).partition('\n')[0].rstrip(':')}"
+        )
     code = error.code or ""
     if code.endswith("DatabaseNotFound"):
         return f"Neo4j at {address.uri} has no database {address.database!r}; check NEO4J_DATABASE"

@@ -16,11 +16,11 @@ import neo4j
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.cache import cache_root
 from phylolex.graphstore.connection import Graph
+from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.study import Run, SupersededError
 
 log = logging.getLogger(__name__)
@@ -94,12 +94,14 @@ class Loader:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._present: dict[str, _Present] = {}
-        for statement in _SCHEMA:
-            graph.values(statement)
+        with graph.session() as session:
+            for statement in _SCHEMA:
+                # Two loaders that make the schema at once deadlock, and this form tries again.
+                session.execute_write(lambda tx, text: tx.run(text).consume(), statement)
         for (index,) in graph.values(_AWAIT_INDEX):
             graph.values("CALL db.awaitIndex($index)", index=index)
 
-    def load(self, run: Run, bar: tqdm[Any]) -> None:
+    def load(self, run: Run, bar: ProgressBar) -> None:
         """Load the run's latest record. An unfinished run is left to whoever is loading it now."""
         address = self._graph.address
         key = hashlib.sha256(f"{address.uri} {address.database} {run.id}".encode()).hexdigest()
@@ -110,7 +112,7 @@ class Loader:
         except Timeout:
             log.info("Run %s is being loaded; Run.generation says how far it has come.", run.id)
 
-    def _load_patiently(self, run: Run, bar: tqdm[Any]) -> None:
+    def _load_patiently(self, run: Run, bar: ProgressBar) -> None:
         for _ in range(_ATTEMPTS):
             try:
                 return self._load(Run(run.folder), bar)
@@ -118,7 +120,7 @@ class Loader:
                 log.debug("Loading run %s again", run.id, exc_info=True)
         raise PhylolexError(f"run {run.id} keeps changing in Neo4j while it loads; try again")
 
-    def _load(self, run: Run, bar: tqdm[Any]) -> None:
+    def _load(self, run: Run, bar: ProgressBar) -> None:
         taxa, edges, mutations = map(run.table, ("taxa", "edges", "mutations"))
         present = self._look(run)
         ids = taxa["id"].to_numpy()
@@ -226,7 +228,7 @@ class _Writer:
             self._advance(transaction, {})
             transaction.run(statement, parameters, run=self._run_id).consume()
 
-    def add(self, additions: _Additions, bar: tqdm[Any]) -> None:
+    def add(self, additions: _Additions, bar: ProgressBar) -> None:
         # Column names are ours or a problem's field names, and are quoted all the same.
         quoted = ("`" + name.replace("`", "``") + "`" for name in additions.taxa.column_names)
         create = _CREATE.replace("PROPERTIES", ", ".join(f"{q}: ${q}[i]" for q in quoted))

@@ -9,9 +9,9 @@ lazy import webbrowser
 from phylolex.graphstore import server
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.connection import Graph, connect
-from phylolex.graphstore.progress import progress_bar
 from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
 lazy from phylolex.graphstore.loader import Loader
+lazy from phylolex.graphstore.progress import ProgressBar
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Mirror:
         if due:
             self._loader = self._loader or Loader(self.graph)
             total = sum(run.result["taxa"] for run in due)
-            with progress_bar("Loading Neo4j", total, "taxa", shown=self._progress) as bar:
+            with ProgressBar("Loading Neo4j", total, "taxa", shown=self._progress) as bar:
                 for run in due:
                     self._loader.load(run, bar)
         return [run.id for run in due]

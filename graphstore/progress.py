@@ -1,22 +1,34 @@
 """Progress bars, on standard error."""
 
 import sys
+import threading
 from typing import Any
 
-lazy from tqdm import tqdm
-
-# A log file gets a line now and then, not an animation.
-_LOG_FILE_INTERVAL = 10.0
+from tqdm import tqdm
 
 
-def progress_bar(label: str, total: int, unit: str, *, shown: bool, delay: float = 0) -> tqdm[Any]:
-    return tqdm(
-        desc=label,
-        total=total,
-        unit=f" {unit}",
-        unit_scale=total >= 100_000,
-        disable=not shown,
-        delay=delay,
-        leave=not sys.stderr.isatty(),
-        mininterval=0.2 if sys.stderr.isatty() else _LOG_FILE_INTERVAL,
-    )
+class ProgressBar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0
+
+    def __init__(self, label: str, total: int, unit: str, *, shown: bool, delay: float = 0) -> None:
+        self._is_logged = not sys.stderr.isatty()
+        super().__init__(
+            desc=label,
+            total=total,
+            unit=f" {unit}",
+            unit_scale=total >= 100_000,
+            disable=not shown,
+            delay=delay,
+            leave=self._is_logged,
+            miniters=0,
+        )
+
+    def display(self, *args: Any, **options: Any) -> None:
+        super().display(*args, **options)
+        if self._is_logged:
+            # A log file gets a line ever more rarely, not an animation.
+            self.mininterval = max(1.0, self.format_dict["elapsed"] / 4)
+
+
+# tqdm's own lock spans processes, and starts a helper process for that.
+ProgressBar.set_lock(threading.RLock())

@@ -10,7 +10,7 @@ from typing import Any
 
 from phylolex.evo import Evolution, PhylolexError, Settings
 from phylolex.graphstore.address import own_server
-from phylolex.graphstore.progress import progress_bar
+from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recorder import Recorder
 from phylolex.graphstore.stream import Stream
 from phylolex.graphstore.study import Run, Study, StudyPath
@@ -40,7 +40,7 @@ def evolve(
     if neo4j and not stream:
         raise PhylolexError("--neo4j names the server for --stream, so give that too")
     address = own_server(neo4j) if stream else None
-    evolution = Evolution(Settings.of(**settings))
+    evolution = Evolution(Settings(**settings))
     destination = Study.create(study)
     feed = Stream(destination, evolution.id, address) if stream else None
     try:
@@ -68,7 +68,7 @@ def _run(evolution: Evolution, recorder: Recorder, feed: Stream | None, progress
     recorder.note_generation()
     ticked = saved = time.monotonic()
     stream_interval = 0.0
-    bar = progress_bar("Evolving", evolution.last_generation, "gen", shown=progress, delay=0.5)
+    bar = ProgressBar("Evolving", evolution.last_generation, "gen", shown=progress, delay=0.5)
     with _signals_deferred() as signals, bar:
         while not (evolution.finished or signals):
             evolution.step()

@@ -53,13 +53,10 @@ def test_the_named_queries_are_listed():
         ("--generation 5", "--generations"),
     ],
 )
-def test_a_wrong_option_is_refused_before_any_work(study, monkeypatch, capsys, options, told):
-    monkeypatch.setattr(sys, "argv", ["phylolex", "run", str(study), *options.split()])
-    monkeypatch.setenv("COLUMNS", "500")
+def test_a_wrong_option_is_refused_before_any_work(study, options, told):
     with pytest.raises(SystemExit) as ended:
-        main()
-    message = f"{ended.value.code} {capsys.readouterr().err}"
-    assert ended.value.code not in (0, None)
+        main(["run", str(study), *options.split()])
+    [message] = ended.value.code.splitlines()
     assert told in message
     assert "secret" not in message
     assert not study.exists()

@@ -1,8 +1,8 @@
 """Loading, streaming and querying, on a real Neo4j that stands as the user's own."""
 
 import os
-import runpy
 import socket
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ from helpers import assert_graph_equals, command, endless_run, json_of, small_ru
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, ask, load, loader, query
-from phylolex.graphstore.progress import progress_bar
+from phylolex.graphstore.progress import ProgressBar
 
 ORPHANS = """
 MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL AND t.depth > 0 AND NOT (t)<-[:PARENT_OF]-()
@@ -74,7 +74,7 @@ def test_two_machines_loading_at_once_double_nothing(graph, study, small_batches
         racer = loader.Loader(graph)
         start.wait()
         try:
-            racer._load(run, progress_bar("", 0, "", shown=False))
+            racer._load(run, ProgressBar("", 0, "", shown=False))
         except loader._OvertakenError:
             return "overtaken"
         return "done"
@@ -252,9 +252,9 @@ def test_the_demo_shows_estimation_winning_and_an_answer(graph, study):
     assert "Try next" in printed
 
 
-def test_the_example_runs(graph, study, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["example", str(study)])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "winners_lineage.py"))
+def test_the_example_runs(graph, study):
+    example = Path(__file__).parents[1] / "examples" / "winners_lineage.py"
+    printed = subprocess.check_output([sys.executable, example, study], text=True)
     run = Study(study).run()
     depth = run.taxa().set_index("id").depth[run.result["winner"]]
-    assert f"The winner is {depth} steps" in capsys.readouterr().out
+    assert f"The winner is {depth} steps" in printed

@@ -42,6 +42,7 @@ def ensure_running(study: Study) -> Address:
             home.last_use_file.touch()
             state = home.running() or _launch(home)
             wait_until_listening(state.bolt_port, home, home.running)
+            home.last_use_file.touch()  # a slow start is not idleness
             return home.address(state)
     except OSError as error:
         raise PhylolexError(
