@@ -61,7 +61,7 @@ def _rates(runs: list[Run], study: Path, loader: Callable[[Run, Path], None]) ->
 
 def million_taxa(scratch: Path) -> None:
     source = scratch / "source"
-    settings: dict[str, Any] = {"problem": "contradictory-objectives", "generations": 52_000}
+    settings: dict[str, Any] = {"problem": "contradictory-objectives", "generations": 54_000}
     made = [evolve(source, seed=seed, progress=False, **settings) for seed in (1, 2)]
     runs = [Study(source).run(result["run"]) for result in made]
     usual = _rates(runs, scratch / "usual", _usual_load)

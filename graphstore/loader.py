@@ -14,18 +14,18 @@ from typing import Any, NamedTuple
 
 import neo4j
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.cache import cache_root
+from phylolex.graphstore.batches import Additions, Batch
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.study import Run, SupersededError
 
 log = logging.getLogger(__name__)
 
-BATCH = 2_000
+BATCH = 4_000
 # While one batch commits, the next ones are already being built.
 _BATCHES_IN_FLIGHT = 3
 _ATTEMPTS = 4
@@ -49,7 +49,8 @@ _ADVANCE = """
 MATCH (r:Run {id: $run})
 SET r.revision = r.revision + 1, r.record = null, r.finished = false
 SET r += $changes
-RETURN r.revision"""
+WITH r CALL () { WORK RETURN count(*) AS done }
+RETURN r.revision, done"""
 _CREATE = """
 UNWIND range(0, size($id) - 1) AS i
 CREATE (t:Taxon {run: $run, PROPERTIES})
@@ -64,8 +65,7 @@ _LINK = """
 UNWIND range(0, size($parents) - 1) AS i
 MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX parent:Taxon(run, id)
 MATCH (child) WHERE elementId(child) = $children[i]
-CREATE (parent)-[:PARENT_OF]->(child)
-RETURN count(*)"""
+CREATE (parent)-[:PARENT_OF]->(child)"""
 _UPDATE = """
 UNWIND $rows AS row
 MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX t:Taxon(run, id)
@@ -132,13 +132,15 @@ class Loader:
         gone = np.sort(present.taxa[~np.isin(present.taxa, ids)])[::-1]
         writer = _Writer(self._graph, run.id, present.revision)
         bar.update(len(ids) - int(is_new.sum()))
-        writer.add(_Additions(taxa.filter(is_new), edges, mutations), bar)
+        writer.add(Additions(taxa.filter(is_new), edges, mutations), bar)
         for start in range(0, len(changed), BATCH):
-            writer.write(_UPDATE, rows=changed.slice(start, BATCH).to_pylist())
+            rows = changed.slice(start, BATCH).to_pylist()
+            writer.write(_UPDATE, len(rows), rows=rows)
         # The new winner is named before the old one can be deleted.
         writer.describe(_description(run) | _results(run))
         for start in range(0, len(gone), BATCH):
-            writer.write(_DELETE, ids=gone[start : start + BATCH].tolist())
+            doomed = gone[start : start + BATCH].tolist()
+            writer.write(_DELETE, len(doomed), ids=doomed)
         writer.describe({"record": run.digest, "finished": run.finished})
         self._present = {run.id: _Present(writer.revision, ids, living)}
 
@@ -169,66 +171,30 @@ def _results(run: Run) -> dict[str, Any]:
     return {renamed.get(name, name): value for name, value in run.result.items()}
 
 
-class _Batch(NamedTuple):
-    columns: dict[str, list[Any]]
-    parents: list[int]  # edges within the batch, as positions in it
-    children: list[int]
-    loose: list[int]  # the positions of taxa with a parent from before, and that parent's id
-    earlier_parents: list[int]
-
-
-class _Additions:
-    """New taxa in birth order, with their mutations and the edges that lead to them."""
-
-    def __init__(self, taxa: pa.Table, edges: pa.Table, mutations: pa.Table) -> None:
-        self.ids = taxa["id"].to_numpy()
-        mutations = mutations.filter(np.isin(mutations["taxon"].to_numpy(), self.ids))
-        starts = mutations["taxon"].to_numpy().searchsorted(self.ids)
-        offsets = np.append(starts, len(mutations))
-        for name in mutations.column_names[1:]:
-            lists = pa.LargeListArray.from_arrays(offsets, mutations[name].combine_chunks())
-            taxa = taxa.append_column(f"mutation_{name}", lists)
-        self.taxa = taxa
-        edges = edges.filter(np.isin(edges["child"].to_numpy(), self.ids))
-        self._parents, self._children = edges["parent"].to_numpy(), edges["child"].to_numpy()
-
-    def batch(self, start: int) -> _Batch:
-        ids = self.ids[start : start + BATCH]
-        edges = slice(*self._children.searchsorted([ids[0], ids[-1] + 1]))
-        parents, children = self._parents[edges], ids.searchsorted(self._children[edges])
-        positions = ids.searchsorted(parents)
-        within = ids[positions] == parents
-        return _Batch(
-            self.taxa.slice(start, BATCH).to_pydict(),
-            positions[within].tolist(),
-            children[within].tolist(),
-            children[~within].tolist(),
-            parents[~within].tolist(),
-        )
-
-
 class _Writer:
     """The transactions of one load, numbered on from the revision at which it looked."""
 
     def __init__(self, graph: Graph, run_id: str, revision: int) -> None:
         self._graph, self._run_id, self.revision = graph, run_id, revision
 
-    def _advance(self, transaction: neo4j.Transaction, changes: dict[str, Any]) -> None:
-        answer = transaction.run(_ADVANCE, run=self._run_id, changes=changes).values()
-        if answer != [[self.revision + 1]]:
+    def _advance(
+        self, transaction: neo4j.Transaction, work: str, items: int, parameters: dict[str, Any]
+    ) -> None:
+        """Do a transaction's last work, which must reach every one of its `items`."""
+        statement = _ADVANCE.replace("WORK", work)
+        answer = transaction.run(statement, {"changes": {}} | parameters, run=self._run_id)
+        if answer.values() != [[self.revision + 1, items]]:
             raise _OvertakenError
         self.revision += 1
 
+    def write(self, work: str, items: int, **parameters: Any) -> None:
+        with self._graph.session() as session, session.begin_transaction() as transaction:
+            self._advance(transaction, work, items, parameters)
+
     def describe(self, changes: dict[str, Any]) -> None:
-        with self._graph.session() as session, session.begin_transaction() as transaction:
-            self._advance(transaction, changes)
+        self.write("", 1, changes=changes)
 
-    def write(self, statement: str, **parameters: Any) -> None:
-        with self._graph.session() as session, session.begin_transaction() as transaction:
-            self._advance(transaction, {})
-            transaction.run(statement, parameters, run=self._run_id).consume()
-
-    def add(self, additions: _Additions, bar: ProgressBar) -> None:
+    def add(self, additions: Additions, bar: ProgressBar) -> None:
         # Column names are ours or a problem's field names, and are quoted all the same.
         quoted = ("`" + name.replace("`", "``") + "`" for name in additions.taxa.column_names)
         create = _CREATE.replace("PROPERTIES", ", ".join(f"{q}: ${q}[i]" for q in quoted))
@@ -238,7 +204,7 @@ class _Writer:
         in_flight: deque[Future[int]] = deque()
         with ThreadPoolExecutor(_BATCHES_IN_FLIGHT) as pool:
             for start in range(0, len(additions.ids), BATCH):
-                batch = additions.batch(start)
+                batch = additions.batch(start, BATCH)
                 if len(in_flight) == _BATCHES_IN_FLIGHT:
                     bar.update(in_flight.popleft().result())
                 generation = max(generation, batch.columns["origin_time"][-1] - 1)
@@ -248,7 +214,7 @@ class _Writer:
                 bar.update(future.result())
 
     def _add_batch(
-        self, create: str, batch: _Batch, generation: int, before: Future[int] | None
+        self, create: str, batch: Batch, generation: int, before: Future[int] | None
     ) -> int:
         with self._graph.session() as session, session.begin_transaction() as transaction:
             [[loose]] = transaction.run(
@@ -261,10 +227,8 @@ class _Writer:
             ).values()
             if before:
                 before.result()
-            self._advance(transaction, {"generation": generation})
-            linked = transaction.run(
-                _LINK, run=self._run_id, parents=batch.earlier_parents, children=loose
-            ).values()
-            if linked != [[len(loose)]]:
-                raise _OvertakenError
+            links = {"parents": batch.earlier_parents, "children": loose}
+            self._advance(
+                transaction, _LINK, len(loose), links | {"changes": {"generation": generation}}
+            )
         return len(batch.columns["id"])

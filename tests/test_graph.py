@@ -48,11 +48,11 @@ def test_a_load_cut_off_after_any_transaction_leaves_a_whole_tree(graph, study, 
     load(study)
     run, advance, cuts = small_run(study, generations=70), loader._Writer._advance, 0
 
-    def advance_twice_then_fail(writer, transaction, changes):
+    def advance_twice_then_fail(writer, *arguments):
         writer.done = getattr(writer, "done", 0) + 1
         if writer.done > 2 + cuts // 6:
             raise KeyboardInterrupt
-        advance(writer, transaction, changes)
+        advance(writer, *arguments)
 
     monkeypatch.setattr(loader._Writer, "_advance", advance_twice_then_fail)
     while True:

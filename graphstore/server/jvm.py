@@ -25,6 +25,11 @@ OPTIONS = (
     # Machine code in the start-up cache would tie it to one processor, and clusters share homes.
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-AOTAdapterCaching",
+    # By default, compiling a new server's hot code takes longer than loading half a million taxa.
+    "-XX:-AOTReplayTraining",
+    "-XX:MaxInlineLevel=7",
+    "-XX:InlineSmallCode=800",
+    "-XX:FreqInlineSize=120",
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
     "--add-opens=java.base/java.io=ALL-UNNAMED",
     "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
