@@ -5,6 +5,7 @@
 MATCH (ancestor:Taxon {run: $run, id: $taxon})
 MATCH (ancestor)-[:PARENT_OF*]->(t)
 WITH DISTINCT t
+WHERE t.run = $run // not one that a stream is just deleting
 RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time,
        t.destruction_time AS destruction_time, t.score AS score
 ORDER BY id

@@ -1,9 +1,14 @@
 """Cutting new taxa into batches of columns, which Neo4j takes faster than rows of maps."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
+
+BATCH = 4_000
 
 
 class _Column(list[Any]):
@@ -35,17 +40,45 @@ class Additions:
         edges = edges.filter(np.isin(edges["child"].to_numpy(), self.ids))
         self._parents, self._children = edges["parent"].to_numpy(), edges["child"].to_numpy()
 
-    def batch(self, start: int, size: int) -> Batch:
-        ids = self.ids[start : start + size]
-        edges = slice(*self._children.searchsorted([ids[0], ids[-1] + 1]))
-        parents, children = self._parents[edges], ids.searchsorted(self._children[edges])
-        positions = ids.searchsorted(parents)
-        within = ids[positions] == parents
-        columns = self.taxa.slice(start, size).to_pydict()
-        return Batch(
-            {name: _Column(values) for name, values in columns.items()},
-            _Column(positions[within].tolist()),
-            _Column(children[within].tolist()),
-            children[~within].tolist(),
-            parents[~within].tolist(),
-        )
+    def stages(self) -> Iterator[list[Batch]]:
+        """Batches, singly or in pairs. A taxon's parent is in its batch or in an earlier stage."""
+        for start in range(0, len(self.ids), 2 * BATCH):
+            taxa = self.taxa.slice(start, 2 * BATCH)
+            ids = self.ids[start : start + 2 * BATCH]
+            span = slice(*self._children.searchsorted([ids[0], ids[-1] + 1]))
+            edges = self._parents[span], self._children[span]
+            if len(ids) <= BATCH:
+                yield [_batch(taxa, *edges)]
+            elif (side := _unconnected_half(ids, *edges)) is not None:
+                yield [_batch(taxa.filter(side), *edges), _batch(taxa.filter(~side), *edges)]
+            else:
+                yield [_batch(taxa.slice(0, BATCH), *edges)]
+                yield [_batch(taxa.slice(BATCH), *edges)]
+
+
+def _unconnected_half(
+    ids: np.ndarray, parents: np.ndarray, children: np.ndarray
+) -> np.ndarray | None:
+    """A mask of about half the taxa that shares no edge or parent with the rest, if any does."""
+    nodes = np.union1d(ids, parents)
+    ends = nodes.searchsorted(parents), nodes.searchsorted(children)
+    links = coo_array((np.ones(len(parents), bool), ends), shape=(len(nodes), len(nodes)))
+    family = connected_components(links, directed=False)[1][nodes.searchsorted(ids)]
+    last = np.abs(np.bincount(family).cumsum() - len(ids) / 2).argmin()
+    side: np.ndarray = family <= last
+    return side if 0.2 < side.mean() < 0.8 else None
+
+
+def _batch(taxa: pa.Table, parents: np.ndarray, children: np.ndarray) -> Batch:
+    ids = taxa["id"].to_numpy()
+    ours = np.isin(children, ids)
+    parents, children = parents[ours], ids.searchsorted(children[ours])
+    positions = ids.searchsorted(parents)
+    within = ids[positions] == parents
+    return Batch(
+        {name: _Column(values) for name, values in taxa.to_pydict().items()},
+        _Column(positions[within].tolist()),
+        _Column(children[within].tolist()),
+        children[~within].tolist(),
+        parents[~within].tolist(),
+    )

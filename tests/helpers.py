@@ -70,6 +70,8 @@ def assert_graph_equals(graph, run):
     [[edges]] = graph.values(
         match + "MATCH (p)-[:PARENT_OF]->(t) RETURN collect([p.id, t.id])", run=run.id
     )
+    for leftover in ("RunLoad {run: $run}", "PrunedTaxon {pruned_from: $run}"):
+        assert graph.values(f"MATCH (n:{leftover}) RETURN n", run=run.id) == []
     assert sorted(edges) == sorted(run.edges().to_numpy().tolist())
     assert graph.values(
         "MATCH (r:Run {id: $run}) RETURN r.generation, r.finished, r.winner, r.taxon_count, r.seed",

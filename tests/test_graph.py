@@ -14,7 +14,7 @@ import pytest
 from helpers import assert_graph_equals, command, endless_run, json_of, small_run, wait_for
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore import Study, ask, load, loader, query
+from phylolex.graphstore import Study, ask, batches, load, loader, query, writer
 from phylolex.graphstore.progress import ProgressBar
 
 ORPHANS = """
@@ -28,7 +28,7 @@ def orphans(graph, run_id):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(loader, "BATCH", 37)
+    monkeypatch.setattr(batches, "BATCH", 37)
 
 
 def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
@@ -43,18 +43,18 @@ def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
 
 
 def test_a_load_cut_off_after_any_transaction_leaves_a_whole_tree(graph, study, monkeypatch):
-    monkeypatch.setattr(loader, "BATCH", 25)
+    monkeypatch.setattr(batches, "BATCH", 25)
     small_run(study, generations=20)
     load(study)
-    run, advance, cuts = small_run(study, generations=70), loader._Writer._advance, 0
+    run, advance, cuts = small_run(study, generations=70), writer.Writer._under_guard, 0
 
-    def advance_twice_then_fail(writer, *arguments):
-        writer.done = getattr(writer, "done", 0) + 1
-        if writer.done > 2 + cuts // 6:
+    def advance_twice_then_fail(self, *arguments):
+        self.done = getattr(self, "done", 0) + 1
+        if self.done > 2 + cuts // 6:
             raise KeyboardInterrupt
-        advance(writer, *arguments)
+        advance(self, *arguments)
 
-    monkeypatch.setattr(loader._Writer, "_advance", advance_twice_then_fail)
+    monkeypatch.setattr(writer.Writer, "_under_guard", advance_twice_then_fail)
     while True:
         try:
             load(study)
@@ -75,7 +75,7 @@ def test_two_machines_loading_at_once_double_nothing(graph, study, small_batches
         start.wait()
         try:
             racer._load(run, ProgressBar("", 0, "", shown=False))
-        except loader._OvertakenError:
+        except writer.OvertakenError:
             return "overtaken"
         return "done"
 
