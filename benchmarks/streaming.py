@@ -16,6 +16,7 @@ RUNS = {
     "the 50,000-generation run": LONG_RUN,
     "a tree that outgrows the server": ("--problem", "contradictory-objectives", "--seed", "1"),
 }
+_PROGRESS = "MATCH (r:Run) RETURN r.generation, r.revision"
 _ORPHANS = """
 MATCH (t:Taxon) WHERE t.depth > 0 AND NOT (:Taxon)-[:PARENT_OF]->(t) RETURN count(t)"""
 
@@ -51,6 +52,7 @@ def overhead(scratch: Path) -> None:
 def as_a_reader_sees_it(scratch: Path) -> None:
     study = scratch / "watched"
     first_seen: dict[int, float] = {}
+    generations = set()
     checks = orphans = 0
     with private_server(study) as status:
         login = status["username"], Path(status["password_file"]).read_text()
@@ -62,13 +64,15 @@ def as_a_reader_sees_it(scratch: Path) -> None:
             subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run,
         ):
             while run.poll() is None:
-                for (generation,) in driver.execute_query("MATCH (r:Run) RETURN r.generation")[0]:
-                    first_seen.setdefault(generation, time.monotonic())
+                for generation, revision in driver.execute_query(_PROGRESS)[0]:
+                    generations.add(generation)
+                    first_seen.setdefault(revision, time.monotonic())
                 orphans += driver.execute_query(_ORPHANS)[0][0][0]
                 checks += 1
+                time.sleep(0.1)
     gap = max(later - earlier for earlier, later in itertools.pairwise(first_seen.values()))
     print_table(
         "A reader during a stream",
-        ["rises of Run.generation", "longest wait for one, s", "searches for orphans", "found"],
-        [[len(first_seen) - 1, f"{gap:.1f}", checks, orphans]],
+        ["rises of Run.generation", "longest time unfed, s", "searches for orphans", "found"],
+        [[len(generations) - 1, f"{gap:.1f}", checks, orphans]],
     )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 lazy from importlib import metadata
 
@@ -38,6 +39,8 @@ def main(words: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     # The driver logs the failures that it also raises.
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)
+    # Leave by an exception, so that helper processes are stopped on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(words)
     except (CycloptsError, PhylolexError) as error:

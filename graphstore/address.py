@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from phylolex.evo import PhylolexError
 
@@ -26,6 +27,11 @@ def own_server(uri: str | None = None) -> Address | None:
     if not uri.startswith(tuple(f"{scheme}://" for scheme in _SCHEMES)):
         allowed = ", ".join(f"{scheme}://" for scheme in _SCHEMES)
         raise PhylolexError(f"the Neo4j URI {uri!r} should start with one of {allowed}")
+    try:
+        if not (parts := urlsplit(uri)).hostname or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise PhylolexError(f"the Neo4j URI {uri!r} should be like bolt://host:7687") from None
     return Address(
         uri,
         os.environ.get("NEO4J_USERNAME") or "neo4j",

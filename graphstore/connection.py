@@ -30,6 +30,11 @@ class Graph:
         with self.session() as session:
             return session.run(statement, parameters).values()
 
+    def change(self, statement: str, /, **parameters: Any) -> list[list[Any]]:
+        """As `values`, but tried again after a deadlock with another writer."""
+        with self.session() as session:
+            return session.execute_write(lambda tx: tx.run(statement, parameters).values())
+
 
 @contextlib.contextmanager
 def connect(address: Address) -> Iterator[Graph]:

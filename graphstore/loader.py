@@ -8,7 +8,6 @@ import hashlib
 import logging
 from typing import Any, NamedTuple
 
-import neo4j
 import numpy as np
 from filelock import FileLock, Timeout
 
@@ -33,9 +32,12 @@ _SCHEMA = (
 _AWAIT_INDEX = """
 SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
 WHERE labelsOrTypes = ['Taxon'] AND properties = ['run', 'id'] RETURN name"""
+_PAGE = 250_000
 _TAXA_PRESENT = """
-MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL
-RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END)"""
+MATCH (t:Taxon {run: $run}) USING INDEX t:Taxon(run, id) WHERE t.id > $after
+WITH t ORDER BY t.run, t.id LIMIT $page
+RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END),
+       collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END)"""
 
 
 class _Present(NamedTuple):
@@ -44,6 +46,7 @@ class _Present(NamedTuple):
     revision: int
     taxa: np.ndarray
     living: np.ndarray
+    parentless: np.ndarray  # roots, and taxa whose parent or edge a user deleted
 
 
 class Loader:
@@ -52,29 +55,26 @@ class Loader:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._present: dict[str, _Present] = {}
-        with graph.session() as session:
-            for statement in _SCHEMA:
-                # Two loaders that make the schema at once deadlock, and this form tries again.
-                session.execute_write(lambda tx, text: tx.run(text).consume(), statement)
+        for statement in _SCHEMA:
+            graph.change(statement)
         for (index,) in graph.values(_AWAIT_INDEX):
             graph.values("CALL db.awaitIndex($index)", index=index)
 
-    def load(self, run: Run, bar: ProgressBar) -> None:
-        """Load the run's latest record. An unfinished run is left to whoever is loading it now."""
+    def load(self, run: Run, bar: ProgressBar, *, wait: bool) -> None:
+        """Load the run's latest record. Without `wait`, leave it to a loader that is at work."""
         address = self._graph.address
         key = hashlib.sha256(f"{address.uri} {address.database} {run.id}".encode()).hexdigest()
-        lock = FileLock(cache_root() / "locks" / key[:16], blocking=run.finished)
         try:
-            with lock:
+            with FileLock(cache_root() / "locks" / key[:16], blocking=wait):
                 self._load_patiently(run, bar)
         except Timeout:
-            log.info("Run %s is being loaded; Run.generation says how far it has come.", run.id)
+            log.warning("Run %s is streaming; Run.generation says how far it has come.", run.id)
 
     def _load_patiently(self, run: Run, bar: ProgressBar) -> None:
         for _ in range(_ATTEMPTS):
             try:
                 return self._load(Run(run.folder), bar)
-            except OvertakenError, SupersededError, neo4j.exceptions.TransientError:
+            except OvertakenError, SupersededError:
                 log.debug("Loading run %s again", run.id, exc_info=True)
         raise PhylolexError(f"run {run.id} keeps changing in Neo4j while it loads; try again")
 
@@ -90,19 +90,25 @@ class Loader:
         )
         bar.update(len(ids) - int(is_new.sum()))
         writer.add(Additions(taxa.filter(is_new), edges, mutations), bar)
+        writer.link(edges.filter(np.isin(edges["child"].to_numpy(), present.parentless)))
         writer.update(changed)
         # The new winner is named before the old one can be deleted.
         writer.describe(_description(run) | _results(run))
         writer.delete(present.taxa[~np.isin(present.taxa, ids)].tolist())
         writer.describe({"record": run.digest, "finished": run.finished})
-        self._present = {run.id: _Present(writer.revision, ids, living)}
+        self._present = {run.id: _Present(writer.revision, ids, living, ids[:0])}
 
     def _look(self, run_id: str, revision: int) -> _Present:
         remembered = self._present.get(run_id)
         if remembered and remembered.revision == revision:
             return remembered
-        [[taxa, living]] = self._graph.values(_TAXA_PRESENT, run=run_id)
-        return _Present(revision, np.array(taxa, np.int64), np.array(living, np.int64))
+        pages, after = [], -1
+        while True:
+            [page] = self._graph.values(_TAXA_PRESENT, run=run_id, after=after, page=_PAGE)
+            pages.append([np.array(ids, np.int64) for ids in page])
+            if len(page[0]) < _PAGE:
+                return _Present(revision, *map(np.concatenate, zip(*pages, strict=True)))
+            after = max(page[0])
 
 
 def _description(run: Run) -> dict[str, Any]:

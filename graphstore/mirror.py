@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 lazy import webbrowser
 
 from phylolex.graphstore import server
@@ -16,7 +16,16 @@ lazy from phylolex.graphstore.progress import ProgressBar
 log = logging.getLogger(__name__)
 
 _RUNS_PRESENT = """
-MATCH (r:Run) WHERE r.revision IS NOT NULL RETURN r.id, r.record, r.generation, r.history"""
+MATCH (r:Run) WHERE r.revision IS NOT NULL
+RETURN r.id, r.record, r.generation, r.history, r.winner"""
+_DOUBT = "MATCH (r:Run) WHERE r.id IN $ids SET r.revision = r.revision + 1, r.record = null"
+
+
+class _Loaded(NamedTuple):
+    record: str | None = None
+    generation: int = -1
+    history: str = "none"
+    winner: int | None = None
 
 
 class Mirror:
@@ -35,26 +44,36 @@ class Mirror:
 
     def catch_up(self, runs: list[Run]) -> list[str]:
         """Load the runs whose graph differs from their record, and give their ids."""
-        present = {run_id: state for run_id, *state in self.graph.values(_RUNS_PRESENT)}
+        present = {run_id: _Loaded(*state) for run_id, *state in self.graph.values(_RUNS_PRESENT)}
         if self._private and (strays := present.keys() - set(self._study.run_ids())):
             log.warning("The graph has runs that the study lacks: %s", ", ".join(sorted(strays)))
-        due = [run for run in runs if run.id not in present or self._is_due(run, *present[run.id])]
+        due = [run for run in runs if self._is_due(run, present.get(run.id, _Loaded()))]
         if due:
             self._loader = self._loader or Loader(self.graph)
             total = sum(run.result["taxa"] for run in due)
             with ProgressBar("Loading Neo4j", total, "taxa", shown=self._progress) as bar:
                 for run in due:
-                    self._loader.load(run, bar)
+                    # A stream that has delivered a whole save need not be waited for.
+                    is_usable = present.get(run.id, _Loaded()).winner is not None
+                    self._loader.load(run, bar, wait=not (is_usable and run.is_being_made()))
         return [run.id for run in due]
 
-    def _is_due(self, run: Run, digest: str | None, generation: int, history: str) -> bool:
-        is_fuller = HISTORIES.index(history) > HISTORIES.index(run.history)
-        if (generation > run.generation or is_fuller) and not self._private:
+    def _is_due(self, run: Run, loaded: _Loaded) -> bool:
+        is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(run.history)
+        if (
+            loaded.record
+            and (loaded.generation > run.generation or is_fuller)
+            and not self._private
+        ):
             # Colleagues share a server, and one of them may have taken the same run further.
             message = "The server keeps its own record of run %s: to generation %d, history %s."
-            log.warning(message, run.id, generation, history)
+            log.warning(message, run.id, loaded.generation, loaded.history)
             return False
-        return digest != run.digest
+        return loaded.record != run.digest
+
+    def doubt(self) -> None:
+        """Have the next catch-up look for taxa and edges that the study's runs have lost."""
+        self.graph.change(_DOUBT, ids=self._study.run_ids())
 
 
 def load(study: StudyPath, *, neo4j: str | None = None, progress: bool = True) -> list[str]:

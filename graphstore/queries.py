@@ -8,18 +8,18 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 lazy import pandas as pd
-lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query
+lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query, Record
 
 from phylolex.cypher import NamedQuery, catalogue
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import own_server
 from phylolex.graphstore.study import Run, Study, StudyPath
-lazy from phylolex.graphstore.connection import Graph
 lazy from phylolex.graphstore.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
 DEFAULT_TIMEOUT = 120.0
+_SCALARS = frozenset({bool, int, float, str, type(None)})
 _ABSENT_TAXA = """
 UNWIND $ids AS id WITH id WHERE NOT EXISTS { (:Taxon {run: $run, id: id}) } RETURN id"""
 
@@ -94,7 +94,7 @@ def ask(
             ids = [value for value in values.values() if isinstance(value, int)]
             for (absent,) in mirror.graph.values(_ABSENT_TAXA, run=chosen.id, ids=ids):
                 raise chosen.no_such_taxon(absent)
-        return _answer(mirror.graph, Query(text, timeout=timeout), values, write, hints=not named)
+        return _answer(mirror, Query(text, timeout=timeout), values, write, hints=not named)
 
 
 def _named(cypher: str) -> NamedQuery | None:
@@ -130,9 +130,9 @@ def _arguments(named: NamedQuery, given: dict[str, Any], run: Run) -> dict[str, 
 
 
 def _answer(
-    graph: Graph, statement: Query, values: dict[str, Any], write: bool, *, hints: bool
+    mirror: Mirror, statement: Query, values: dict[str, Any], write: bool, *, hints: bool
 ) -> Answer:
-    with graph.session(
+    with mirror.graph.session(
         default_access_mode=WRITE_ACCESS if write else READ_ACCESS,
         fetch_size=-1,
         notifications_min_severity="WARNING" if hints else "OFF",
@@ -141,9 +141,19 @@ def _answer(
             result = session.run(statement, values)
         except (OverflowError, TypeError, ValueError) as error:
             raise PhylolexError(f"Neo4j cannot take these parameters: {error}") from None
-        answer = Answer(list(result.keys()), [list(record.data().values()) for record in result])
-        # A misspelt label or property is no error in Cypher, only an empty or null answer.
-        for status in result.consume().gql_status_objects:
-            if status.raw_classification == "UNRECOGNIZED":
-                log.warning("Neo4j: %s", status.status_description)
+        answer = Answer(list(result.keys()), list(map(_plain_row, result)))
+        summary = result.consume()
+    # A misspelt label or property is no error in Cypher, only an empty or null answer.
+    for status in summary.gql_status_objects:
+        if status.raw_classification == "UNRECOGNIZED":
+            log.warning("Neo4j: %s", status.status_description)
+    if summary.counters.nodes_deleted or summary.counters.relationships_deleted:
+        mirror.doubt()
     return answer
+
+
+def _plain_row(record: Record) -> list[Any]:
+    row = list(record)
+    # The driver's conversion is slow, and most rows have nothing for it to convert.
+    cells = (cell for value in row for cell in (value if type(value) is list else (value,)))
+    return row if _SCALARS.issuperset(map(type, cells)) else list(record.data().values())

@@ -23,7 +23,7 @@ from phylolex.evo import PhylolexError
 from phylolex.evo.engine import BEHAVIOUR_VERSION, Evolution, Observation
 from phylolex.evo.jit import work_seconds
 from phylolex.evo.phylogeny import Taxa
-from phylolex.graphstore.study import FORMAT_VERSION, HISTORIES, MANIFEST, Run, Study
+from phylolex.graphstore.study import FORMAT_VERSION, HISTORIES, LOCK, MANIFEST, Run, Study
 from phylolex.graphstore.tables import series_table, tree_tables
 
 _TAXA_PER_PART = 250_000
@@ -39,7 +39,7 @@ class Recorder:
         self._evolution = evolution
         self._settings = evolution.settings
         self.folder = study.run_folder(evolution.id)
-        self._lock = FileLock(self.folder / "run.lock", blocking=False)
+        self._lock = FileLock(self.folder / LOCK, timeout=0.5)  # readers take it for an instant
         self._series: list[Observation] = []
         self._parts: Files = defaultdict(list)
         self._versions = {"python": platform.python_version()}
@@ -97,6 +97,7 @@ class Recorder:
                 self.earlier.manifest["settings"][name] == self._settings[name]
                 for name in ("history", "series_every")
             )
+            and self.earlier.is_intact()
         )
 
     def note_generation(self) -> None:

@@ -5,10 +5,12 @@ then saves a record to the study and answers with a line. Nothing queues up betw
 slow server costs the engine neither time nor memory.
 """
 
+import contextlib
 import dataclasses
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 
@@ -85,6 +87,7 @@ class Stream:
 
     def close(self) -> None:
         if self._feeder:
-            with self._feeder as feeder:
-                feeder.terminate()
+            # The group has any Maven or Java that is being set up, but not the server itself.
+            with self._feeder as feeder, contextlib.suppress(ProcessLookupError):
+                os.killpg(feeder.pid, signal.SIGKILL)
             self._feeder = None

@@ -1,6 +1,7 @@
 """Reading a study: a folder of runs, each a JSON manifest and the Parquet files that it lists."""
 
 import hashlib
+import itertools
 import json
 import os
 from pathlib import Path
@@ -10,6 +11,7 @@ lazy import numpy as np
 lazy import pandas as pd
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
+lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
@@ -17,6 +19,7 @@ lazy from phylolex.graphstore.tables import ORDER
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+LOCK = "run.lock"
 HISTORIES = ("none", "pruned", "all")  # from the least full
 _MANIFEST_KEYS = frozenset({"run", "finished", "settings", "result", "tables"})
 _LISTED_RUNS = 8
@@ -90,6 +93,22 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.id}, to generation {self.generation}>"
+
+    def is_being_made(self) -> bool:
+        """Whether a process is at work on this run now."""
+        try:
+            with FileLock(self.folder / LOCK, blocking=False):
+                return False
+        except OSError as error:  # a read-only folder has no writer
+            return isinstance(error, TimeoutError)
+
+    def is_intact(self) -> bool:
+        try:
+            for entry in itertools.chain(*self.manifest["tables"].values()):
+                self._read(entry, [])
+        except PhylolexError:
+            return False
+        return True
 
     def settings(self) -> pd.DataFrame:
         """One row: the run's id and its settings as they took effect."""

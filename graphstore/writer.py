@@ -45,6 +45,10 @@ UNWIND range(0, size($parents) - 1) AS i
 MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX parent:Taxon(run, id)
 MATCH (child) WHERE elementId(child) = $children[i]
 CREATE (parent)-[:PARENT_OF]->(child)"""
+_RELINK = """
+UNWIND $rows AS row
+MATCH (parent:Taxon {run: $run, id: row.parent}), (child:Taxon {run: $run, id: row.child})
+CREATE (parent)-[:PARENT_OF]->(child)"""
 _UPDATE = """
 UNWIND $rows AS row
 MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX t:Taxon(run, id)
@@ -74,7 +78,7 @@ class Writer:
         """Take over the run's graph. `description` is for its `Run` node, if it has none yet."""
         self._graph, self._run_id = graph, run_id
         # A random first revision tells a run that was deleted and loaded anew from its old self.
-        [[revision, self._generation]] = graph.values(
+        [[revision, self._generation]] = graph.change(
             _OPEN,
             run=run_id,
             description=description | {"generation": -1, "finished": False},
@@ -89,9 +93,15 @@ class Writer:
     def describe(self, changes: dict[str, Any]) -> None:
         self._write("", 1, changes=_UNDER_WAY | changes)
 
+    def link(self, edges: pa.Table) -> None:
+        self._write_rows(_RELINK, edges)
+
     def update(self, taxa: pa.Table) -> None:
-        for rows in batched(taxa.to_pylist(), batches.BATCH, strict=False):
-            self._write(_UPDATE, len(rows), rows=rows)
+        self._write_rows(_UPDATE, taxa)
+
+    def _write_rows(self, work: str, table: pa.Table) -> None:
+        for rows in batched(table.to_pylist(), batches.BATCH, strict=False):
+            self._write(work, len(rows), rows=rows)
 
     def delete(self, ids: list[int]) -> None:
         """Delete whole branches. Children have higher ids than their parents, and go first."""

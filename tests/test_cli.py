@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -48,14 +49,17 @@ def test_the_named_queries_are_listed():
         ("--nk absent.csv", "cannot read absent.csv"),
         ("--evaluations 1000000000000000000", "1,000,000,000"),
         ("--stream --neo4j localhost", "bolt://"),
+        ("--stream --neo4j bolt://localhost:768x", "bolt://host:7687"),
         ("--stream --neo4j bolt://me:secret@127.0.0.1", "NEO4J_PASSWORD"),
         ("--neo4j bolt://127.0.0.1", "--stream"),
         ("--generation 5", "--generations"),
     ],
 )
 def test_a_wrong_option_is_refused_before_any_work(study, options, told):
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit) as ended:
         main(["run", str(study), *options.split()])
+    signal.signal(signal.SIGTERM, on_sigterm)
     [message] = ended.value.code.splitlines()
     assert told in message
     assert "secret" not in message

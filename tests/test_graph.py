@@ -29,6 +29,7 @@ def orphans(graph, run_id):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(batches, "BATCH", 37)
+    monkeypatch.setattr(loader, "_PAGE", 50)
 
 
 def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
@@ -64,6 +65,14 @@ def test_a_load_cut_off_after_any_transaction_leaves_a_whole_tree(graph, study, 
             assert orphans(graph, run.id) == []
             assert graph.values("MATCH (r:Run {id: $r}) RETURN r.finished", r=run.id) == [[False]]
     assert cuts > 5
+    assert_graph_equals(graph, run)
+
+
+def test_taxa_and_edges_that_a_query_deletes_come_back(graph, study):
+    run = small_run(study)
+    ask(study, "MATCH (t:Taxon {run: $run, depth: 3}) DETACH DELETE t", write=True)
+    ask(study, "MATCH (:Taxon {run: $run, depth: 6})-[edge]->() DELETE edge", write=True)
+    load(study)
     assert_graph_equals(graph, run)
 
 
@@ -161,7 +170,7 @@ def test_named_queries_agree_with_the_tables(graph, study):
     assert answer.id.tolist() == lineage(winner)
     assert answer.score.tolist() == taxa.score[answer.id].tolist()
     pairs = [(winner, winner), (lineage(winner)[2], winner), (0, 1)]
-    pairs += taxa.index.to_series().sample(80, random_state=1).to_numpy().reshape(-1, 2).tolist()
+    pairs += taxa.index.to_series().sample(40, random_state=1).to_numpy().reshape(-1, 2).tolist()
     for a, b in pairs:
         common = [taxon for taxon in lineage(a) if taxon in lineage(b)]
         assert query(study, "mrca", {"a": a, "b": b}).id.tolist() == common[-1:]

@@ -115,6 +115,7 @@ def test_a_file_gives_each_genome_its_own_row(tmp_path):
         "My genome landscape,,\n\n" + CLEAN.replace("\n1", "\n,,\n1"),
         CLEAN.replace("\n0", "\n"),  # a spreadsheet dropped the leading zeros
         CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";") + "# measured twice, in May\n",
         "note,score_1,genome,score_0\na,4,11,0.125\nb,3,10,1.5\n,2,01,0.25\n,-1,00,0.5",
     ],
 )

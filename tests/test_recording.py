@@ -168,6 +168,7 @@ def test_damage_is_named_and_never_read(study):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(PhylolexError, match=f"{path.name} is damaged"):
         run.taxa()
+    assert_whole_tree(small_run(study))  # running it again repairs it
     for text, cause in [("{", "damaged"), ("[]", "damaged"), ('{"format": 2}', "upgrade")]:
         (run.folder / "manifest.json").write_text(text)
         with pytest.raises(PhylolexError, match=cause):
@@ -193,18 +194,26 @@ def test_processes_add_runs_to_one_study_at_once(study):
         assert_whole_tree(recorded)
 
 
+def test_one_run_is_never_made_twice_at_once(study):
+    first = small_run(study)
+    longer = Evolution(Settings(**{**SMALL, "generations": 99}))
+    with recorder.Recorder(Study(study), longer):
+        assert first.is_being_made()
+        with pytest.raises(PhylolexError, match="another process is making run"):
+            small_run(study, generations=99)
+    assert not first.is_being_made()
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_is_readable_and_is_the_start_of_the_whole_one(study, tmp_path, how):
     with endless_run(study, "--history", "all") as process:
         try:
             while "Evolving" not in process.stderr.readline():
                 assert process.poll() is None
-            second = endless_run(study, "--history", "all")
-            assert "another process is making run" in second.communicate()[1]
         finally:
             process.send_signal(how)
         assert "Traceback" not in process.communicate()[1]
-    assert process.returncode in (128 + how, -how)
+    assert process.returncode == 128 + how
     run = Study(study).run()
     assert not run.finished
     assert_whole_tree(run)

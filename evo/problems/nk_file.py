@@ -14,7 +14,7 @@ MAX_BITS = 20
 MAX_BYTES = 512 * 2**20
 _SEPARATORS = ",;\t| "
 _SCORE_COLUMN = re.compile(r"score[ _-]?(\d{1,9})")
-_GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 def read_landscape(path: Path) -> Floats:
@@ -55,30 +55,36 @@ def _score_columns(names: list[str]) -> list[int]:
     return [column for _, column in numbered]
 
 
-def _parse(lines: list[str]) -> Floats:
+def _data_rows(lines: list[str]) -> tuple[int, list[tuple[int, list[str]]]]:
+    """The number of score columns, and each row's line number and cells: genome, then scores."""
     header, separator, names = _find_header(lines)
-    genome_column, columns = names.index("genome"), _score_columns(names)
-    bits = len(columns)
-    scores = np.full((2**bits, bits), np.nan)
-    decimal_comma = separator != "," and any(
-        "," in cell and not _GROUPED_THOUSANDS.fullmatch(cell.strip(' "'))
-        for line in lines[header + 1 :]
-        for cell in line.split(separator)
-    )
+    columns = [names.index("genome"), *_score_columns(names)]
     reader = csv.reader(lines[header + 1 :], delimiter=separator, skipinitialspace=True)
+    rows = []
     for raw in reader:
-        cells = [cell.strip() for cell in raw]
+        line, cells = header + 1 + reader.line_num, [cell.strip() for cell in raw]
         if not any(cells) or cells[0].startswith("#") or [c.lower() for c in cells] == names:
             continue
+        if len(cells) <= max(columns) or any(cells[len(names) :]):
+            raise ValueError(f"line {line}: it has {len(cells)} cells, and the header {len(names)}")
+        rows.append((line, [cells[column] for column in columns]))
+    return len(columns) - 1, rows
+
+
+def _parse(lines: list[str]) -> Floats:
+    bits, rows = _data_rows(lines)
+    scores = np.full((2**bits, bits), np.nan)
+    decimal_comma = any(
+        "," in cell and not _GROUPED_THOUSANDS.fullmatch(cell) for _, row in rows for cell in row
+    )
+    for line, (name, *cells) in rows:
         try:
-            if len(cells) <= max(genome_column, *columns) or any(cells[len(names) :]):
-                raise ValueError(f"it has {len(cells)} cells, and the header has {len(names)}")
-            genome = _genome(cells[genome_column], bits)
+            genome = _genome(name, bits)
             if not math.isnan(scores[genome, 0]):
                 raise ValueError(f"genome {genome:0{bits}b} is there twice")
-            scores[genome] = [_score(cells[column], decimal_comma) for column in columns]
+            scores[genome] = [_score(cell, decimal_comma) for cell in cells]
         except ValueError as error:
-            raise ValueError(f"line {header + 1 + reader.line_num}: {error}") from None
+            raise ValueError(f"line {line}: {error}") from None
     if len(missing := np.flatnonzero(np.isnan(scores[:, 0]))):
         raise ValueError(
             f"genome {missing[0]:0{bits}b} has no row; {bits} score columns need all {2**bits:,}"

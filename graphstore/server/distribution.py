@@ -1,5 +1,6 @@
 """Finding Java, and fetching Neo4j's jars into the user's cache."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -9,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -70,11 +72,20 @@ def jars() -> Path:
     return folder
 
 
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[str]:
+    """A temporary folder, for whoever holds the fetch lock. It clears any that a kill left."""
+    for abandoned in parent.glob("scratch-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=parent) as folder:
+        yield folder
+
+
 def _fetch(pom: bytes, folder: Path) -> None:
     maven = _find("Maven", r"Apache Maven (\d+)\.(\d+)", MAVEN, shutil.which("mvn"))
     log.warning("Fetching Neo4j (about 150 MB) with Maven into %s, once.", folder.parent)
     report = folder.parent / "maven.log"
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, report.open("w") as output:
+    with scratch_folder(folder.parent) as scratch, report.open("w") as output:
         Path(scratch, "pom.xml").write_bytes(pom)
         command = [maven.path, "--batch-mode", "--strict-checksums", "dependency:copy-dependencies"]
         command += ["-DincludeScope=runtime", "-DoutputDirectory=lib"]

@@ -3,14 +3,13 @@
 import hashlib
 import logging
 import subprocess
-import tempfile
 from pathlib import Path
 
 lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.server import jvm
-from phylolex.graphstore.server.distribution import find_java, jars
+from phylolex.graphstore.server.distribution import find_java, jars, scratch_folder
 from phylolex.graphstore.server.home import Home, State
 lazy from phylolex.graphstore.server.rehearsal import rehearse
 
@@ -33,7 +32,7 @@ def java_options() -> list[str]:
 
 def _make(cache: Path) -> None:
     log.warning("Preparing Neo4j to start quickly. It takes about a minute, once.")
-    with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
+    with scratch_folder(cache.parent) as scratch:
         home, made = Home(Path(scratch)), Path(scratch, "cache.aot")
         home.log_file = cache.with_suffix(".log")
         ports = jvm.configure(home)
