@@ -23,7 +23,9 @@ SEEDS = (1, 2, 3)
 QUESTION = "When did the winner's lineage first score 25, 50, 75 and 96?"
 CYPHER = """\
 MATCH (r:Run {id: $run})
-MATCH (:Taxon {run: $run, id: r.winner})<-[:PARENT_OF*0..]-(ancestor)
+MATCH (winner:Taxon {run: $run, id: r.winner})
+WITH winner LIMIT 1
+MATCH (winner)<-[:PARENT_OF*0..]-(ancestor)
 WITH DISTINCT ancestor
 UNWIND [25, 50, 75, 96] AS reached
 WITH reached, ancestor WHERE ancestor.score >= reached

@@ -2,7 +2,8 @@
 // $run: the run's id [the study's only run]
 // $taxon: the ancestor
 // On a pruned run: extinct branches are left out; --history all records them.
-MATCH (ancestor:Taxon {run: $run, id: $taxon})
+MATCH (ancestor:Taxon {run: $run, id: $taxon}) USING INDEX SEEK ancestor:Taxon(run, id)
+WITH ancestor LIMIT 1
 MATCH (ancestor)-[:PARENT_OF*]->(t)
 WITH DISTINCT t
 WHERE t.run = $run // not one that a stream is just deleting

@@ -2,7 +2,10 @@
 // $run: the run's id [the study's only run]
 // $taxon: the last taxon of the lineage [the winner]
 MATCH (r:Run {id: $run})
-MATCH (last:Taxon {run: $run, id: coalesce($taxon, r.winner)})
+WITH coalesce($taxon, r.winner) AS id
+MATCH (last:Taxon {run: $run, id: id}) USING INDEX SEEK last:Taxon(run, id)
+// The limit makes the planner find the taxon first, whatever its statistics say.
+WITH last LIMIT 1
 MATCH (last)<-[:PARENT_OF*0..]-(t)
 WITH DISTINCT t
 RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time, t.score AS score,

@@ -5,7 +5,8 @@
 MATCH (r:Run {id: $run})
 UNWIND [$a, coalesce($b, r.winner)] AS id
 CALL (id) {
-  MATCH (start:Taxon {run: $run, id: id})
+  MATCH (start:Taxon {run: $run, id: id}) USING INDEX SEEK start:Taxon(run, id)
+  WITH start LIMIT 1
   MATCH (start)<-[:PARENT_OF*0..]-(t)
   RETURN DISTINCT t
 }

@@ -8,6 +8,7 @@ import hashlib
 import logging
 from typing import Any, NamedTuple
 
+import neo4j
 import numpy as np
 from filelock import FileLock, Timeout
 
@@ -34,7 +35,7 @@ SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
 WHERE labelsOrTypes = ['Taxon'] AND properties = ['run', 'id'] RETURN name"""
 _PAGE = 250_000
 _TAXA_PRESENT = """
-MATCH (t:Taxon {run: $run}) USING INDEX t:Taxon(run, id) WHERE t.id > $after
+MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE t.id > $after
 WITH t ORDER BY t.run, t.id LIMIT $page
 RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END),
        collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END)"""
@@ -56,7 +57,12 @@ class Loader:
         self._graph = graph
         self._present: dict[str, _Present] = {}
         for statement in _SCHEMA:
-            graph.change(statement)
+            try:
+                graph.change(statement)
+            except neo4j.exceptions.ClientError as error:
+                # IF NOT EXISTS does not cover another loader making it at the same moment.
+                if not (error.code or "").endswith("AlreadyExists"):
+                    raise
         for (index,) in graph.values(_AWAIT_INDEX):
             graph.values("CALL db.awaitIndex($index)", index=index)
 

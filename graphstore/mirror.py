@@ -16,9 +16,11 @@ lazy from phylolex.graphstore.progress import ProgressBar
 log = logging.getLogger(__name__)
 
 _RUNS_PRESENT = """
-MATCH (r:Run) WHERE r.revision IS NOT NULL
-RETURN r.id, r.record, r.generation, r.history, r.winner"""
-_DOUBT = "MATCH (r:Run) WHERE r.id IN $ids SET r.revision = r.revision + 1, r.record = null"
+CALL () { MATCH (t:Taxon) RETURN count(t) AS taxa }
+OPTIONAL MATCH (r:Run) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
+WITH taxa, collect(r) AS runs, sum(CASE WHEN r.record IS NOT NULL THEN r.taxon_count END) AS due
+RETURN [r IN runs | [r.id, r.record, r.generation, r.history, r.winner]], taxa < due"""
+_DOUBT = "MATCH (r:Run) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"
 
 
 class _Loaded(NamedTuple):
@@ -44,7 +46,11 @@ class Mirror:
 
     def catch_up(self, runs: list[Run]) -> list[str]:
         """Load the runs whose graph differs from their record, and give their ids."""
-        present = {run_id: _Loaded(*state) for run_id, *state in self.graph.values(_RUNS_PRESENT)}
+        [[states, has_lost_taxa]] = self.graph.values(_RUNS_PRESENT)
+        if has_lost_taxa and self._private:  # such as by a deletion in Neo4j Browser
+            self.doubt()
+            [[states, _]] = self.graph.values(_RUNS_PRESENT)
+        present = {run_id: _Loaded(*state) for run_id, *state in states}
         if self._private and (strays := present.keys() - set(self._study.run_ids())):
             log.warning("The graph has runs that the study lacks: %s", ", ".join(sorted(strays)))
         due = [run for run in runs if self._is_due(run, present.get(run.id, _Loaded()))]
@@ -73,7 +79,7 @@ class Mirror:
 
     def doubt(self) -> None:
         """Have the next catch-up look for taxa and edges that the study's runs have lost."""
-        self.graph.change(_DOUBT, ids=self._study.run_ids())
+        self.graph.change(_DOUBT, records=[run.digest for run in self._study.runs()])
 
 
 def load(study: StudyPath, *, neo4j: str | None = None, progress: bool = True) -> list[str]:

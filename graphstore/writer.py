@@ -42,22 +42,23 @@ CALL (taxa) {
 RETURN [i IN $loose | elementId(taxa[i])]"""
 _LINK = """
 UNWIND range(0, size($parents) - 1) AS i
-MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX parent:Taxon(run, id)
+MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX SEEK parent:Taxon(run, id)
 MATCH (child) WHERE elementId(child) = $children[i]
 CREATE (parent)-[:PARENT_OF]->(child)"""
 _RELINK = """
 UNWIND $rows AS row
-MATCH (parent:Taxon {run: $run, id: row.parent}), (child:Taxon {run: $run, id: row.child})
+MATCH (parent:Taxon {run: $run, id: row.parent}) USING INDEX SEEK parent:Taxon(run, id)
+MATCH (child:Taxon {run: $run, id: row.child}) USING INDEX SEEK child:Taxon(run, id)
 CREATE (parent)-[:PARENT_OF]->(child)"""
 _UPDATE = """
 UNWIND $rows AS row
-MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX t:Taxon(run, id)
+MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX SEEK t:Taxon(run, id)
 SET t += row"""
 # Neo4j gives readers no snapshot, and a commit removes edges before nodes. A reader could catch
 # a taxon without its edge, so a taxon loses its properties one transaction before it is deleted.
 _RETIRE = """
 UNWIND $ids AS id
-MATCH (t:Taxon {run: $run, id: id}) USING INDEX t:Taxon(run, id)
+MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
 SET t = {pruned_from: $run}, t:PrunedTaxon"""
 _DELETE_RETIRED = "MATCH (t:PrunedTaxon {pruned_from: $run}) DETACH DELETE t"
 _UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}

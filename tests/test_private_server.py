@@ -54,6 +54,14 @@ def test_two_commands_at_once_share_one_server_and_one_load(shared):
         assert_graph_equals(graph, Study(study).run())
 
 
+def test_taxa_deleted_behind_its_back_are_restored(shared):
+    study = Study(shared[0])
+    with connect(server.ensure_running(study)) as graph:
+        graph.values("MATCH (t:Taxon {depth: 5}) DETACH DELETE t")
+        ask(study.path, "RETURN 1")
+        assert_graph_equals(graph, study.run())
+
+
 def test_it_is_private(shared):
     study, _ = shared
     status = server.start(study)
