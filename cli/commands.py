@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 lazy import shlex
@@ -10,6 +9,7 @@ lazy from json import loads
 
 from cyclopts import Parameter
 
+from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
 from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
@@ -81,23 +81,11 @@ def query(
         raise PhylolexError("query needs a study, and Cypher text or a name from `query --list`")
     limit: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
     parameters = dict(map(_parameter, param or ()))
-    _import_driver_alone()
+    # The driver wants these only to send their types, and they would double a query's time.
+    with hidden("numpy", "pandas", "pyarrow"):
+        importlib.import_module("neo4j")
     answer = graphstore.ask(study, cypher, parameters, run=run, write=write, neo4j=neo4j, **limit)
     (print_json if json else print_table)(answer.records())
-
-
-def _import_driver_alone() -> None:
-    """Halve a query's time, which else goes on libraries that the driver imports if it finds them.
-
-    It wants them only to send their types, and a command line's parameters are never of those.
-    """
-    hidden = {"numpy", "pandas", "pyarrow"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        importlib.import_module("neo4j")
-    finally:
-        for name in hidden:
-            del sys.modules[name]
 
 
 def _parameter(assignment: str) -> tuple[str, Any]:

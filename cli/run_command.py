@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json
 from phylolex.evo import Settings
@@ -27,7 +28,9 @@ def run(
         Feed Neo4j while the run goes on.
     """
     options = settings.model_dump(exclude_unset=True) if settings else {}
-    result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
+    # pyarrow imports pandas and numba imports scipy if they can, for a third of a short run's time.
+    with hidden("pandas") if stream else hidden("pandas", "scipy"):
+        result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
     if json:
         print_json(result)
     else:

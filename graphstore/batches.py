@@ -42,9 +42,11 @@ class Additions:
 
     def stages(self) -> Iterator[list[Batch]]:
         """Batches, singly or in pairs. A taxon's parent is in its batch or in an earlier stage."""
-        for start in range(0, len(self.ids), 2 * BATCH):
-            taxa = self.taxa.slice(start, 2 * BATCH)
-            ids = self.ids[start : start + 2 * BATCH]
+        # Stages start small: a server that has just started needs many seconds for a full one.
+        start, size = 0, BATCH // 8
+        while start < len(self.ids):
+            taxa, ids = self.taxa.slice(start, size), self.ids[start : start + size]
+            start, size = start + size, min(size + BATCH // 8, 2 * BATCH)
             span = slice(*self._children.searchsorted([ids[0], ids[-1] + 1]))
             edges = self._parents[span], self._children[span]
             if len(ids) <= BATCH:
