@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import neo4j
@@ -49,11 +50,18 @@ def overhead(scratch: Path) -> None:
     print_table("Streaming", ["run", "time", "plain, s", "streamed, s", "change"], rows)
 
 
+def _search_for_orphans(driver: neo4j.Driver, run: subprocess.Popen[bytes]) -> list[int]:
+    found = []
+    while run.poll() is None:
+        found.append(driver.execute_query(_ORPHANS)[0][0][0])
+        time.sleep(0.1)
+    return found
+
+
 def as_a_reader_sees_it(scratch: Path) -> None:
     study = scratch / "watched"
     first_seen: dict[int, float] = {}
     generations = set()
-    checks = orphans = 0
     with private_server(study) as status:
         login = status["username"], Path(status["password_file"]).read_text()
         command = [PHYLOLEX, "run", study, *LONG_RUN, "--generations", "200000", "--stream"]
@@ -62,17 +70,19 @@ def as_a_reader_sees_it(scratch: Path) -> None:
                 status["uri"], auth=login, notifications_min_severity="OFF"
             ) as driver,
             subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run,
+            ThreadPoolExecutor(1) as pool,
         ):
+            # In a thread, so that a slow search does not look like a pause in the stream.
+            searches = pool.submit(_search_for_orphans, driver, run)
             while run.poll() is None:
                 for generation, revision in driver.execute_query(_PROGRESS)[0]:
                     generations.add(generation)
                     first_seen.setdefault(revision, time.monotonic())
-                orphans += driver.execute_query(_ORPHANS)[0][0][0]
-                checks += 1
                 time.sleep(0.1)
+            found = searches.result()
     gap = max(later - earlier for earlier, later in itertools.pairwise(first_seen.values()))
     print_table(
         "A reader during a stream",
         ["rises of Run.generation", "longest time unfed, s", "searches for orphans", "found"],
-        [[len(generations) - 1, f"{gap:.1f}", checks, orphans]],
+        [[len(generations) - 1, f"{gap:.1f}", len(found), sum(found)]],
     )
