@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -133,7 +134,7 @@ def _header_by_shape(candidates: list[Header]) -> Header:
     if not data:
         raise ValueError("it has no cases: rows of numeric inputs and an output, below a header")
     votes = Counter(row.separator for row in data)
-    separator = max(table_file.SEPARATORS, key=votes.__getitem__)
+    separator = next(s for s in table_file.SEPARATORS if 2 * votes[s] > max(votes.values()))
     data = [row for row in data if row.separator == separator]
     shapes = Counter((_filled_width(row.names), len(row.names)) for row in data)
     filled, width = shapes.most_common()[0][0]
@@ -171,7 +172,7 @@ def _json_rows(text: str, known: tuple[str, ...]) -> tuple[tuple[str, ...], Iter
         for line, case in _json_objects(text):
             for key in case.keys() ^ first.keys():
                 if key in keys or not ignores_others or _has_standard_names([key, *keys[-1:]]):
-                    raise ValueError(f"line {line}: only one of it and the first case has {key}")
+                    raise ValueError(f"line {line}: {key} should be in every case or in none")
             yield line, [_json_cell(case[key], key, line) for key in keys]
 
     return names, rows()
@@ -247,12 +248,13 @@ class _TableOutputs:
         return self._label(output) if isinstance(output, str) else output
 
     def _label(self, label: str) -> str:
+        label = unicodedata.normalize("NFC", label)
         key = label.casefold()
         if key in ("true", "false"):  # JSON, Python and spreadsheets each have their own case
             label = key
-        if "\n" in label:
-            raise ValueError("the label runs over several lines; is a quote misplaced?")
         if key not in self.labels:
+            if re.search(r"[\x00-\x1f]", label):
+                raise ValueError(f"label {label[:40]!r} has a line break or a control character")
             if self.is_testing:
                 raise ValueError(f"label {label!r} is not in the training file")
             if len(self.labels) == MAX_LABELS:
@@ -280,6 +282,8 @@ def _cases(rows: list[Row], admitted: _BenchmarkOutputs | _TableOutputs) -> Case
 
 
 def _number(cell: str, decimal_commas: bool, noun: str) -> float:
+    if not cell:
+        raise ValueError(f"an {noun} is empty")
     number = table_file.finite_number(cell, decimal_commas, noun)
     integer = abs(number) >= 2**53 and re.fullmatch(r"\D?(\d+)([.,]0*)?", cell)
     if integer and Decimal(integer[1]) != Decimal(abs(number)):
