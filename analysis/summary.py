@@ -8,7 +8,7 @@ import pandas as pd
 from phylolex.graphstore.study import Run, Study, StudyPath, SupersededError
 
 _SETTINGS = ("problem", "sampling", "rate", "estimator", "seed", "history")
-_RESULTS = ("generations", "best_score", "coverage")
+_RESULTS = ("generations", "best_score", "coverage", "solved")
 _COUNTS = ("taxa", "living_taxa", "roots", "leaves", "max_depth")
 
 

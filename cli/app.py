@@ -8,7 +8,7 @@ lazy from importlib import metadata
 
 from cyclopts import App, CycloptsError, Parameter
 
-from phylolex.cli import commands, neo4j_commands
+from phylolex.cli import commands, neo4j_commands, program_commands
 from phylolex.evo import PhylolexError
 
 _INTERRUPTED = 130
@@ -23,8 +23,11 @@ app = App(
     print_error=False,
     exit_on_error=False,
 )
-for command in (commands.demo, commands.query, commands.stats):
-    app.command(command)
+app.command(commands.demo)
+app.command(commands.query)
+app.command(commands.stats)
+app.command(program_commands.evaluate)
+app.command(program_commands.program)
 app.command(neo4j_commands.app)
 app.command(
     "phylolex.cli.run_command:run",

@@ -32,6 +32,11 @@ def _cell(value: Any) -> str:
     return str(value).translate(_CONTROL_CHARACTERS)
 
 
+def print_text(text: str) -> None:
+    """Lines that end in newlines, and may have tabs."""
+    print(text.translate(_CONTROL_CHARACTERS | {ord(kept): kept for kept in "\n\t"}), end="")
+
+
 def print_fields(fields: Mapping[str, Any]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
-from phylolex.cli.output import print_fields, print_json
+from phylolex.cli.output import print_fields, print_json, print_text
 from phylolex.evo import Settings
 lazy from phylolex import graphstore
 
@@ -35,4 +35,7 @@ def run(
         print_json(result)
     else:
         chosen = result.pop("settings")
+        solution, simplified = result.pop("solution"), result.pop("simplified")
         print_fields(result | {name: chosen[name] for name in ("rate", "seed")})
+        if solution:
+            print_text(f"\n# The solution\n{solution}\n# The solution, simplified\n{simplified}")

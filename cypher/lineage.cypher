@@ -10,5 +10,5 @@ MATCH (last)<-[:PARENT_OF*0..]-(t)
 WITH DISTINCT t
 RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time, t.score AS score,
        t.offspring AS offspring, t.mutation_site AS mutation_site,
-       t.mutation_value AS mutation_value
+       t.mutation_value AS mutation_value, t.mutation_text AS mutation_text
 ORDER BY depth, id

@@ -2,7 +2,21 @@
 
 from phylolex.evo.errors import PhylolexError
 lazy from phylolex.evo.engine import Evolution
+lazy from phylolex.evo.programs.evaluation import evaluate, simplify
+lazy from phylolex.evo.programs.program import Instruction, Program
+lazy from phylolex.evo.programs.sgp_file import read_programs, write_programs
 lazy from phylolex.evo.selection import lexicase
 lazy from phylolex.evo.settings import Settings
 
-__all__ = ["Evolution", "PhylolexError", "Settings", "lexicase"]
+__all__ = [
+    "Evolution",
+    "Instruction",
+    "PhylolexError",
+    "Program",
+    "Settings",
+    "evaluate",
+    "lexicase",
+    "read_programs",
+    "simplify",
+    "write_programs",
+]

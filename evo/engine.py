@@ -1,7 +1,9 @@
 """The generational loop."""
 
+import functools
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,8 @@ from phylolex.evo.arrays import Indices
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.jit import kernel
 from phylolex.evo.phylogeny import Phylogeny, Taxa
-from phylolex.evo.problems.catalogue import make_problem
+from phylolex.evo.problems.catalogue import prepare
+from phylolex.evo.retracing import Phenotypes, Retracer
 from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
 from phylolex.evo.scoretable import ScoreTable
@@ -21,7 +24,10 @@ from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings
 BEHAVIOUR_VERSION = 1
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
 
-_NOT_IN_THE_ID = frozenset({"generations", "evaluations", "history", "series_every", "nk"})
+_NOT_IN_THE_ID = frozenset(
+    {"generations", "evaluations", "history", "phenotypes", "series_every"}
+    | {"nk", "train", "test", "case_seed"}  # what these give is in it, as digests
+)
 
 
 class Observation(NamedTuple):
@@ -38,31 +44,39 @@ class Observation(NamedTuple):
     mean_distance: float | None
 
 
+class Recorded(NamedTuple):
+    """Taxa with their true sums, and their phenotypes if the run records those."""
+
+    taxa: Taxa
+    phenotypes: Phenotypes | None
+
+
 class Evolution:
     """One run, in memory. Each `step` makes a generation, evaluates it and selects its parents."""
 
     def __init__(self, settings: Settings) -> None:
-        chosen = settings.with_defaults()
-        self.problem, learnt = make_problem(chosen)
+        self._make_problem, chosen = prepare(settings.with_defaults())
+        self.problem = self._make_problem(chosen["population"])
         self.sample = Sample(
             settings.sampling, settings.rate, chosen["population"], self.problem.cases
         )
-        self.settings: dict[str, Any] = chosen | learnt | {"rate": self.sample.rate}
+        self.settings: dict[str, Any] = chosen | {"rate": self.sample.rate}
         """The settings as they took effect."""
         self.last_generation = self._last_generation()
         self.generation = -1
         self._rng = seeded(chosen["seed"])
         self.brood = self.problem.populate(self._rng)
-        self.tree = Phylogeny(
-            self.brood,
-            taxon_per_individual=settings.taxa == "individual",
-            keep_pruned=settings.history == "all",
-        )
+        self.tree = Phylogeny(self.brood, taxon_per_individual=settings.taxa == "individual")
+        self.pruned: list[Recorded] = []
+        """With the history `all`, what has left the tree. Whoever writes it out clears it."""
+        self.solver: int | None = None
+        """The individual that met the success rule; of several, one of the oldest taxon."""
+        depth = chosen.get("depth", 0)
         self.table = ScoreTable(
             self.tree,
             self.problem.cases,
             self._cheapest_form(settings.estimator),
-            estimation.UNLIMITED if settings.depth == "unlimited" else settings.depth,
+            estimation.UNLIMITED if depth == "unlimited" else depth,
             self.problem.worst_score,
         )
         self.parents = np.zeros(0, np.int32)
@@ -92,7 +106,7 @@ class Evolution:
 
     @property
     def finished(self) -> bool:
-        return self.generation >= self.last_generation
+        return self.generation >= self.last_generation or self.solver is not None
 
     def step(self) -> None:
         self.generation += 1
@@ -102,6 +116,8 @@ class Evolution:
         table.follow(self.generation)
         sample.draw(self._rng)
         self.problem.evaluate(table.request(sample, self.brood.slots), table.scores)
+        if len(solvers := self.problem.solvers(sample, self.brood.slots)):
+            self.solver = int(solvers[self.tree.living[solvers].argmin()])
         scores, rows = table.scores, table.rows
         if table.estimates:
             table.estimate(self.generation)
@@ -112,19 +128,44 @@ class Evolution:
 
     def _reproduce(self) -> None:
         if self.tree.is_full:
-            self.table.moved(self.tree.compact())
+            self._compact()
         self.brood = self.problem.breed(*_plan_slots(self.brood.slots, self.parents), self._rng)
         self.tree.turn_over(self.parents, self.brood, self.generation)
 
-    def pruned_tree(self) -> Taxa:
-        """The living taxa and their ancestors, as a view that holds until the next step."""
+    def _compact(self) -> None:
+        if self.settings["history"] == "all":
+            self.pruned.append(self._recorded(self.tree.contents().records["holds"] == 0))
         self.table.moved(self.tree.compact())
-        return self.tree.contents()
+
+    def pruned_tree(self) -> Recorded:
+        """The living taxa and their ancestors, or none of them with the history `none`."""
+        self._compact()
+        return self._recorded(np.full(self.tree.size, self.settings["history"] != "none"))
+
+    def _recorded(self, chosen: np.ndarray) -> Recorded:
+        tree, wants_phenotypes = self.tree.contents(), self.settings["phenotypes"]
+        taxa, phenotypes = tree if chosen.all() else tree.subset(chosen), None
+        is_unscored = np.isnan(taxa.records["score"]).any()
+        if is_unscored or wants_phenotypes:
+            totals, phenotypes = self._retracer.measure(tree, chosen, phenotypes=wants_phenotypes)
+            if is_unscored:
+                taxa.records["score"] = totals
+        return Recorded(taxa, phenotypes)
+
+    @functools.cached_property
+    def _retracer(self) -> Retracer:
+        return Retracer(self._make_problem, self.settings["population"], self.problem.cases)
 
     def winner(self) -> int:
-        """The id of the living taxon with the highest true sum, the lowest id on ties."""
-        best = self.tree.living[self.brood.totals == self.brood.totals.max()]
-        return int(self.tree.taxa["id"][best].min())
+        """The solution's id, or else that of the oldest living taxon with the highest true sum."""
+        totals, _ = self.problem.standing(self.brood.slots)
+        best = totals == totals.max() if self.solver is None else [self.solver]
+        return int(self.tree.taxa["id"][self.tree.living[best]].min())
+
+    def solution(self) -> Mapping[str, str]:
+        if self.solver is None:
+            return {}
+        return self.problem.describe_solution(self.brood.slots[self.solver], self.winner())
 
     def observe(self) -> Observation:
         estimated = distance = missing = 0
@@ -132,12 +173,13 @@ class Evolution:
             estimated, distance, missing = estimation.tally(
                 self.table.distances, self.table.rows, self.problem.cases
             )
+        totals, coverage = self.problem.standing(self.brood.slots)
         scores = len(self.parents) * self.problem.cases
         return Observation(
             generation=self.generation,
             evaluations=(self.generation + 1) * self.sample.evaluations,
-            best_score=float(self.brood.totals.max()),
-            coverage=self.problem.coverage(self.brood.slots),
+            best_score=float(totals.max()),
+            coverage=coverage,
             living_taxa=int(np.count_nonzero(np.bincount(self.table.rows))),
             distinct_parents=int(np.count_nonzero(np.bincount(self.parents))),
             estimated_share=estimated / scores,

@@ -40,8 +40,17 @@ def inline[F: Callable[..., Any]](function: F) -> F:
 
     Without numba's reference counting, passing an array to it costs nothing.
     """
-    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function))
+    return _helper(function, forceinline=True)
+
+
+def shared[F: Callable[..., Any]](function: F) -> F:
+    """As `inline`, for a helper that is too large to copy into each caller."""
+    return _helper(function, forceinline=False)
+
+
+def _helper[F: Callable[..., Any]](function: F, *, forceinline: bool) -> F:
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", forceinline=forceinline, **options)(function))
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

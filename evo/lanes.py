@@ -138,10 +138,11 @@ def _comparison(operator: str) -> Callable[[Any, Any], int]:
     return intrinsic(compare)
 
 
-def _integer_operation(instruction: str) -> Callable[[Any, Any], Any]:
+def _operation(on_integers: str = "", on_floats: str = "") -> Callable[[Any, Any], Any]:
     def combine(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             other = _as_lanes(context, builder, args[1], right, left)
+            instruction = on_floats if isinstance(left.dtype, types.Float) else on_integers
             return getattr(builder, instruction)(args[0], other)
 
         return left(left, right), emit
@@ -149,12 +150,33 @@ def _integer_operation(instruction: str) -> Callable[[Any, Any], Any]:
     return intrinsic(combine)
 
 
+def _float_function(name: str) -> Callable[[Any], Any]:
+    def apply(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            shape = ir.FunctionType(args[0].type, [args[0].type])
+            function = f"llvm.{name}.v{LANES}f64"
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, shape, function), args
+            )
+
+        return lanes(lanes), emit
+
+    return intrinsic(apply)
+
+
+# Every comparison with NaN is false, `differ` included.
 equal = _comparison("==")
 differ = _comparison("!=")
 less = _comparison("<")
+at_most = _comparison("<=")
 greater = _comparison(">")
-plus = _integer_operation("add")
-bit_and = _integer_operation("and_")
+plus = _operation("add", "fadd")
+minus = _operation("sub", "fsub")
+times = _operation("mul", "fmul")
+over = _operation(on_floats="fdiv")
+bit_and = _operation("and_")
+truncated = _float_function("trunc")
+magnitude = _float_function("fabs")
 
 
 @intrinsic
@@ -163,5 +185,15 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def highest_bit(_: Any, bits: Any) -> Any:
+    """The position of the highest set bit of a non-zero integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(63), builder.ctlz(args[0], ir.IntType(1)(1)))
 
     return types.int64(types.int64), emit

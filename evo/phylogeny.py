@@ -17,7 +17,7 @@ TAXON = np.dtype(
     [
         ("id", np.int64),
         ("parent_id", np.int64),
-        ("score", np.float64),
+        ("score", np.float64),  # NaN if the problem does not know it at birth
         ("offspring", np.int64),
         ("child_taxa", np.int64),
         ("parent", np.int32),  # position in the array
@@ -40,11 +40,15 @@ class Taxa(NamedTuple):
     records: Records
     mutations: Records
 
+    def subset(self, chosen: np.ndarray) -> Taxa:
+        mutations = self.mutations.compress(np.repeat(chosen, self.records["mutation_count"]))
+        return Taxa(self.records.compress(chosen), mutations)
+
 
 class Phylogeny:
     """`living[i]` is the position in `taxa` of individual i's taxon."""
 
-    def __init__(self, founders: Brood, *, taxon_per_individual: bool, keep_pruned: bool) -> None:
+    def __init__(self, founders: Brood, *, taxon_per_individual: bool) -> None:
         population = len(founders.slots)
         self.taxa = np.zeros(_SPARE_GENERATIONS * population, TAXON)
         self.size = 0
@@ -53,9 +57,6 @@ class Phylogeny:
         self._mutations = np.zeros(len(self.taxa), founders.mutations.dtype)
         self._mutation_total = 0
         self._taxon_per_individual = taxon_per_individual
-        self._keep_pruned = keep_pruned
-        self.pruned: list[Taxa] = []
-        """With `keep_pruned`, what `compact` has removed. Whoever writes it out clears it."""
         self.turn_over(np.full(population, NONE, np.int32), founders, 0)
 
     @property
@@ -85,14 +86,7 @@ class Phylogeny:
 
     def compact(self) -> Indices:
         """Remove the pruned taxa. Gives the new position of each old one."""
-        before = self.contents()
-        if self._keep_pruned:
-            gone = before.records["holds"] == 0
-            mutations_gone = np.repeat(gone, before.records["mutation_count"])
-            self.pruned.append(
-                Taxa(before.records.compress(gone), before.mutations.compress(mutations_gone))
-            )
-        moved, self.size, self._mutation_total = _compact(*before)
+        moved, self.size, self._mutation_total = _compact(*self.contents())
         self.living = moved[self.living]
         wanted = self.size + self.size // 2 + _SPARE_GENERATIONS * len(self.living)
         if wanted > len(self.taxa):

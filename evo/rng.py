@@ -51,6 +51,15 @@ def normal(rng: Words) -> float:
 
 
 @inline
+def failures(rng: Words, rate: float) -> float:
+    """How many trials fail before the next success, when each succeeds at this rate."""
+    if rate == 0:
+        return math.inf
+    count: float = np.floor(math.log(1 - uniform(rng)) * (1 / math.log1p(-rate)))
+    return count
+
+
+@inline
 def draw_next(rng: Words, items: Indices, drawn: int, length: int) -> int:
     """One step of a shuffle: move a random one of items[drawn:length] to `drawn`, and give it."""
     pick = drawn + below(rng, length - drawn)

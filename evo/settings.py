@@ -8,17 +8,42 @@ import pydantic
 from pydantic import Field
 
 from phylolex.evo.errors import PhylolexError
+from phylolex.evo.programs.program import MAX_LENGTH
 
 MAX_GENERATIONS = 1_000_000_000
 MAX_SCORES = 100_000_000
 MAX_NK_ENTRIES = 2**25
+MAX_INSTRUCTIONS = 10_000_000
 
 Sampling = Literal["full", "down-sample", "cohort"]
 Estimator = Literal["none", "ancestor", "relative"]
 
-_DIAGNOSTIC_DEFAULTS = frozendict(population=500, mutation_rate=0.007, traits=100)
-_NK_DEFAULTS = frozendict(population=100, mutation_rate=0.01)
+TASK_SETTINGS = ("problem", "train", "test", "cases", "case_seed", "max_steps", "tolerance")
+
+# A problem takes only the settings that it has a default for. None is no value.
+_DIAGNOSTIC_DEFAULTS = frozendict(
+    population=500, depth=10, generations=50_000, mutation_rate=0.007, traits=100, phenotypes=False
+)
+_NK_DEFAULTS = frozendict(population=100, depth=10, generations=500, mutation_rate=0.01)
 _RANDOM_NK_DEFAULTS = frozendict(n=20, landscape_seed=0)
+_SYNTHESIS_DEFAULTS = frozendict(
+    population=1000,
+    depth=5,
+    evaluations=30_000_000,
+    mutation_rate=0.001,
+    slip_rate=0.05,
+    train=None,
+    test=None,
+    cases=None,
+)
+_PROGRAM_LIMITS = frozendict(
+    {"median": 64, "small-or-large": 64, "grade": 128, "fizz-buzz": 128, "table": 64}
+)
+_BUDGETS = ("generations", "evaluations")
+
+
+def is_synthesis(problem: str) -> bool:
+    return problem in _PROGRAM_LIMITS
 
 
 class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -27,7 +52,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     Parameters
     ----------
     problem
-        The problem. By default multipath-exploration, or nk with --nk.
+        The problem. By default multipath-exploration, nk with --nk, or table with --train.
     sampling
         Who is evaluated on which cases.
     rate
@@ -35,17 +60,19 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     estimator
         Where the scores on the other cases come from.
     depth
-        The most edges between a taxon and the source of an estimate, or "unlimited".
+        The most edges between a taxon and the source of an estimate, or "unlimited". By default
+        10, or 5 for programs.
     population
-        Individuals. By default 500, or 100 on NK.
+        Individuals. By default 500, 100 on NK, or 1,000 for programs.
     generations
         The last generation to evaluate. With no limit given 50,000, or 500 on NK.
     evaluations
-        Stop after the generation that takes the evaluations past this.
+        Stop after the generation that takes the evaluations past this. With no limit given
+        30,000,000 for programs.
     traits
         Diagnostics: genes, each of which is one case. By default 100.
     mutation_rate
-        Each site's chance to mutate. By default 0.007, or 0.01 on NK.
+        Each site's chance to mutate. By default 0.007, 0.01 on NK, or 0.001 for programs.
     nk
         NK: a CSV file with the columns genome, score_0, score_1, ...
     n
@@ -54,12 +81,31 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         NK: how many following bits each site depends on. By default 2, or n - 1 if less.
     landscape_seed
         NK: the seed of a random landscape. By default 0.
+    train
+        Programs: a CSV or JSON file of training cases. By default they are generated.
+    test
+        Programs: a file of testing cases, which a solution must pass.
+    cases
+        Programs: a folder with PROBLEM-training.json and PROBLEM-testing.json.
+    case_seed
+        Programs: the seed of generated cases. By default 0.
+    tolerance
+        A table: how far a number may be from the right one. By default 0.
+    max_length
+        Programs: the most instructions. By default 64, or 128 on grade and fizz-buzz.
+    max_steps
+        Programs: the most steps on a case. By default 64, or 128 on grade and fizz-buzz.
+    slip_rate
+        Programs: the chance that a stretch is repeated or deleted. By default 0.05.
     seed
         The run's seed. By default one is drawn, and recorded.
     taxa
         Whether a new genotype or every individual founds a taxon.
     history
         Record the living and their ancestors, every taxon, or no taxa.
+    phenotypes
+        Record each taxon's true scores on all cases. By default for programs and NK, unless
+        the history is all.
     series_every
         Generations between the rows of the time series.
     """
@@ -71,13 +117,18 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
             "contradictory-objectives",
             "multipath-exploration",
             "nk",
+            "median",
+            "small-or-large",
+            "grade",
+            "fizz-buzz",
+            "table",
         ]
         | None
     ) = None
     sampling: Sampling = "full"
     rate: float = Field(0.1, ge=1e-9, le=1)
     estimator: Estimator = "none"
-    depth: Annotated[int, Field(ge=0, le=MAX_GENERATIONS)] | Literal["unlimited"] = 10
+    depth: Annotated[int, Field(ge=0, le=MAX_GENERATIONS)] | Literal["unlimited"] | None = None
     population: int | None = Field(None, ge=1, le=1_000_000)
     generations: int | None = Field(None, ge=0, le=MAX_GENERATIONS)
     evaluations: int | None = Field(None, ge=0, lt=2**63)
@@ -87,9 +138,18 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     n: int | None = Field(None, ge=1, le=100_000)
     k: int | None = Field(None, ge=0, le=24)
     landscape_seed: int | None = Field(None, ge=0, lt=2**63)
+    train: Path | None = None
+    test: Path | None = None
+    cases: Path | None = None
+    case_seed: int | None = Field(None, ge=0, lt=2**63)
+    tolerance: float | None = Field(None, ge=0)
+    max_length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    max_steps: int | None = Field(None, ge=1, le=100_000)
+    slip_rate: float | None = Field(None, ge=0, le=1)
     seed: int | None = Field(None, ge=0, lt=2**63)
     taxa: Literal["genotype", "individual"] = "genotype"
     history: Literal["pruned", "all", "none"] = "pruned"
+    phenotypes: bool | None = None
     series_every: int = Field(10, ge=1, le=MAX_GENERATIONS)
 
     @pydantic.model_validator(mode="wrap")
@@ -103,25 +163,40 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     def with_defaults(self) -> dict[str, Any]:
         """The settings that apply to the problem, with its defaults and a seed filled in."""
         given = self.model_dump(exclude_none=True)
-        problem = self.problem or ("nk" if self.nk else "multipath-exploration")
-        defaults: dict[str, Any] = {"problem": problem, "seed": secrets.randbits(48)}
-        if problem != "nk":
-            defaults |= _DIAGNOSTIC_DEFAULTS
-        elif self.nk:
-            defaults |= _NK_DEFAULTS | {"nk": self.nk}
-        else:
-            defaults |= _NK_DEFAULTS | _RANDOM_NK_DEFAULTS
-            defaults["k"] = min(2, given.get("n", defaults["n"]) - 1)
-        if self.evaluations is None:
-            defaults["generations"] = 500 if problem == "nk" else 50_000
-        for name in ("traits", "nk", "n", "k", "landscape_seed"):
-            if name in given and name not in defaults:
+        implied = "nk" if self.nk else "table" if self.train else "multipath-exploration"
+        problem = self.problem or implied
+        defaults = self._defaults(problem) | {"problem": problem, "seed": secrets.randbits(48)}
+        for name in given.keys() - defaults.keys() - set(_BUDGETS):
+            if type(self).model_fields[name].default is None:
                 subject = "a landscape from a file" if "nk" in defaults else problem
                 raise PhylolexError(f"{name.replace('_', '-')} does not apply to {subject}")
-        merged = defaults | given
+        if given.keys() & _BUDGETS:
+            defaults |= dict.fromkeys(_BUDGETS)
+        merged: dict[str, Any] = defaults | given
         if self.estimator == "none":
             del merged["depth"]
-        return {name: merged[name] for name in type(self).model_fields if name in merged}
+        merged["phenotypes"] &= self.history != "none"
+        return {
+            name: merged[name] for name in type(self).model_fields if merged.get(name) is not None
+        }
+
+    def _defaults(self, problem: str) -> dict[str, Any]:
+        defaults: dict[str, Any] = {"phenotypes": self.history == "pruned"}
+        if limit := _PROGRAM_LIMITS.get(problem):
+            own = {"tolerance": 0.0} if problem == "table" else {"case_seed": 0}
+            return {
+                **defaults,
+                **_SYNTHESIS_DEFAULTS,
+                **own,
+                "max_length": limit,
+                "max_steps": limit,
+            }
+        if problem != "nk":
+            return {**defaults, **_DIAGNOSTIC_DEFAULTS}
+        if self.nk:
+            return {**defaults, **_NK_DEFAULTS, "nk": self.nk}
+        k = min(2, (self.n or _RANDOM_NK_DEFAULTS["n"]) - 1)
+        return {**defaults, **_NK_DEFAULTS, **_RANDOM_NK_DEFAULTS, "k": k}
 
 
 def _describe(error: pydantic.ValidationError) -> str:

@@ -11,7 +11,7 @@ lazy from scipy.sparse.csgraph import connected_components
 BATCH = 4_000
 
 
-class _Column(list[Any]):
+class Column(list[Any]):
     def __repr__(self) -> str:
         # The driver formats every parameter for its log, even when the log is off.
         return f"<{len(self)} values>"
@@ -78,9 +78,9 @@ def _batch(taxa: pa.Table, parents: np.ndarray, children: np.ndarray) -> Batch:
     positions = ids.searchsorted(parents)
     within = ids[positions] == parents
     return Batch(
-        {name: _Column(values) for name, values in taxa.to_pydict().items()},
-        _Column(positions[within].tolist()),
-        _Column(children[within].tolist()),
+        {name: Column(values) for name, values in taxa.to_pydict().items()},
+        Column(positions[within].tolist()),
+        Column(children[within].tolist()),
         children[~within].tolist(),
         parents[~within].tolist(),
     )

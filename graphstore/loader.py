@@ -29,6 +29,7 @@ _CHANGING_COLUMNS = ["id", "destruction_time", "offspring", "child_taxa", "membe
 _SCHEMA = (
     "CREATE CONSTRAINT phylolex_run IF NOT EXISTS FOR (r:Run) REQUIRE r.id IS UNIQUE",
     "CREATE INDEX phylolex_taxon IF NOT EXISTS FOR (t:Taxon) ON (t.run, t.id)",
+    "CREATE CONSTRAINT phylolex_phenotype IF NOT EXISTS FOR (p:Phenotype) REQUIRE p.id IS UNIQUE",
 )
 _AWAIT_INDEX = """
 SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
@@ -38,7 +39,8 @@ _TAXA_PRESENT = """
 MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE t.id > $after
 WITH t ORDER BY t.run, t.id LIMIT $page
 RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END),
-       collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END)"""
+       collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END),
+       collect(CASE WHEN $phenotypes AND NOT (t)-[:HAS_PHENOTYPE]->() THEN t.id END)"""
 
 
 class _Present(NamedTuple):
@@ -48,6 +50,7 @@ class _Present(NamedTuple):
     taxa: np.ndarray
     living: np.ndarray
     parentless: np.ndarray  # roots, and taxa whose parent or edge a user deleted
+    unmeasured: np.ndarray  # taxa that lack the phenotype which the record has
 
 
 class Loader:
@@ -87,7 +90,7 @@ class Loader:
     def _load(self, run: Run, bar: ProgressBar) -> None:
         taxa, edges, mutations = map(run.table, ("taxa", "edges", "mutations"))
         writer = Writer(self._graph, run.id, _description(run))
-        present = self._look(run.id, writer.revision)
+        present = self._look(run, writer.revision)
         ids = taxa["id"].to_numpy()
         living = ids[taxa["destruction_time"].is_null().to_numpy(zero_copy_only=False)]
         is_new = ~np.isin(ids, present.taxa)
@@ -95,22 +98,30 @@ class Loader:
             ~is_new & np.isin(ids, np.concatenate((present.living, living)))
         )
         bar.update(len(ids) - int(is_new.sum()))
-        writer.add(Additions(taxa.filter(is_new), edges, mutations), bar)
+        writer.add(Additions(taxa.drop_columns("phenotype").filter(is_new), edges, mutations), bar)
         writer.link(edges.filter(np.isin(edges["child"].to_numpy(), present.parentless)))
+        if run.has_phenotypes:
+            links = taxa.select(["id", "phenotype"]).filter(
+                is_new | np.isin(ids, present.unmeasured)
+            )
+            writer.link_phenotypes(links, run.table("phenotypes"), run.manifest["case_set"])
         writer.update(changed)
         # The new winner is named before the old one can be deleted.
         writer.describe(_description(run) | _results(run))
         writer.delete(present.taxa[~np.isin(present.taxa, ids)].tolist())
         writer.describe({"record": run.digest, "finished": run.finished})
-        self._present = {run.id: _Present(writer.revision, ids, living, ids[:0])}
+        unmeasured = ids[:0] if run.has_phenotypes else ids
+        self._present = {run.id: _Present(writer.revision, ids, living, ids[:0], unmeasured)}
 
-    def _look(self, run_id: str, revision: int) -> _Present:
-        remembered = self._present.get(run_id)
+    def _look(self, run: Run, revision: int) -> _Present:
+        remembered = self._present.get(run.id)
         if remembered and remembered.revision == revision:
             return remembered
         pages, after = [], -1
         while True:
-            [page] = self._graph.values(_TAXA_PRESENT, run=run_id, after=after, page=_PAGE)
+            [page] = self._graph.values(
+                _TAXA_PRESENT, run=run.id, after=after, page=_PAGE, phenotypes=run.has_phenotypes
+            )
             pages.append([np.array(ids, np.int64) for ids in page])
             if len(page[0]) < _PAGE:
                 return _Present(revision, *map(np.concatenate, zip(*pages, strict=True)))
@@ -121,7 +132,8 @@ def _description(run: Run) -> dict[str, Any]:
     # The budget may have been given another way in an earlier record.
     budget = {"generation_limit": None, "evaluation_limit": None}
     renamed = {"generations": "generation_limit", "evaluations": "evaluation_limit"}
-    return budget | {renamed.get(name, name): v for name, v in run.manifest["settings"].items()}
+    settings = {renamed.get(name, name): v for name, v in run.manifest["settings"].items()}
+    return budget | settings | {"case_set": run.manifest["case_set"]}
 
 
 def _results(run: Run) -> dict[str, Any]:

@@ -19,7 +19,8 @@ _RUNS_PRESENT = """
 CALL () { MATCH (t:Taxon) RETURN count(t) AS taxa }
 OPTIONAL MATCH (r:Run) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
 WITH taxa, collect(r) AS runs, sum(CASE WHEN r.record IS NOT NULL THEN r.taxon_count END) AS due
-RETURN [r IN runs | [r.id, r.record, r.generation, r.history, r.winner]], taxa < due"""
+RETURN [r IN runs | [r.id, r.record, r.generation, r.history, r.phenotypes, r.winner]],
+       taxa < due"""
 _DOUBT = "MATCH (r:Run) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"
 
 
@@ -27,6 +28,7 @@ class _Loaded(NamedTuple):
     record: str | None = None
     generation: int = -1
     history: str = "none"
+    has_phenotypes: bool = False
     winner: int | None = None
 
 
@@ -66,6 +68,7 @@ class Mirror:
 
     def _is_due(self, run: Run, loaded: _Loaded) -> bool:
         is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(run.history)
+        is_fuller |= bool(loaded.has_phenotypes) and not run.has_phenotypes
         if (
             loaded.record
             and (loaded.generation > run.generation or is_fuller)

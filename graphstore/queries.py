@@ -113,6 +113,8 @@ def _arguments(named: NamedQuery, given: dict[str, Any], run: Run) -> dict[str, 
         raise PhylolexError(f"{named.name} takes {', '.join(names)}, and not {unknown[0]}")
     if run.history == "none":
         raise run.no_such_taxon(None)
+    if "HAS_PHENOTYPE" in named.text and not run.has_phenotypes:
+        raise PhylolexError(f"run {run.id} has no phenotypes; run it again with --phenotypes")
     arguments: dict[str, Any] = {"run": run.id}
     for name, meaning, default in named.parameters:
         value = given.get(name)

@@ -14,17 +14,16 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from phylolex.evo import PhylolexError
-from phylolex.evo.engine import BEHAVIOUR_VERSION, Evolution, Observation
+from phylolex.evo.engine import BEHAVIOUR_VERSION, Evolution, Observation, Recorded
 from phylolex.evo.jit import work_seconds
-from phylolex.evo.phylogeny import Taxa
+from phylolex.evo.problems.catalogue import case_set
 from phylolex.graphstore.study import FORMAT_VERSION, HISTORIES, LOCK, MANIFEST, Run, Study
-from phylolex.graphstore.tables import series_table, tree_tables
+from phylolex.graphstore.tables import cases_table, distinct_phenotypes, series_table, tree_tables
 
 _TAXA_PER_PART = 250_000
 _PACKAGES = ("phylolex", "numba", "numpy", "pyarrow")
@@ -38,6 +37,7 @@ class Recorder:
     def __init__(self, study: Study, evolution: Evolution) -> None:
         self._evolution = evolution
         self._settings = evolution.settings
+        self._case_set = case_set(self._settings)
         self.folder = study.run_folder(evolution.id)
         self._lock = FileLock(self.folder / LOCK, timeout=0.5)  # readers take it for an instant
         self._series: list[Observation] = []
@@ -56,6 +56,7 @@ class Recorder:
             if (self.folder / MANIFEST).exists():
                 self.earlier = Run(self.folder)
                 self._refuse_to_lose(self.earlier)
+                self._settings["phenotypes"] |= self.earlier.has_phenotypes
         except BaseException:
             self._lock.release()
             raise
@@ -92,10 +93,13 @@ class Recorder:
         return (
             self.earlier is not None
             and self.earlier.finished
-            and self.earlier.generation == self._evolution.last_generation
+            and (
+                self.earlier.result["solved"]
+                or self.earlier.generation == self._evolution.last_generation
+            )
             and all(
                 self.earlier.manifest["settings"][name] == self._settings[name]
-                for name in ("history", "series_every")
+                for name in ("history", "phenotypes", "series_every")
             )
             and self.earlier.is_intact()
         )
@@ -104,8 +108,8 @@ class Recorder:
         evolution = self._evolution
         if evolution.generation % self._settings["series_every"] == 0:
             self._series.append(evolution.observe())
-        pruned = evolution.tree.pruned
-        if pruned and sum(len(taxa.records) for taxa in pruned) >= _TAXA_PER_PART:
+        pruned = evolution.pruned
+        if pruned and sum(len(part.taxa.records) for part in pruned) >= _TAXA_PER_PART:
             self._write_pruned()
         if self.earlier and evolution.generation == self.earlier.generation:
             now = evolution.winner(), evolution.observe().best_score
@@ -121,26 +125,30 @@ class Recorder:
         if self.earlier and evolution.generation < self.earlier.generation:
             return False
         tree = evolution.pruned_tree()
-        if self._settings["history"] == "none":
-            tree = Taxa(tree.records[:0], tree.mutations[:0])
         self._write_pruned()
+        if "cases" not in self._parts and (cases := evolution.problem.case_columns()):
+            self._parts["cases"].append(self._write("cases", cases_table(cases)))
         now = evolution.observe()
         series = self._series if self._series[-1] == now else [*self._series, now]
-        tables = tree_tables(tree) | {"series": series_table(series)}
-        files = {name: [*self._parts[name], self._write(name, tables[name])] for name in tables}
+        tables = self._tables(tree) | {"series": series_table(series)}
+        files = self._parts | {
+            name: [*self._parts[name], self._write(name, table)] for name, table in tables.items()
+        }
         manifest = {
             "format": FORMAT_VERSION,
             "run": evolution.id,
             "finished": evolution.finished,
             "settings": self._settings,
+            "case_set": self._case_set,
             "result": {
                 "generations": now.generation,
                 "evaluations": now.evaluations,
                 "best_score": now.best_score,
                 "coverage": now.coverage,
-                "solved": False,
+                "solved": evolution.solver is not None,
                 "winner": evolution.winner(),
                 "taxa": sum(entry["rows"] for entry in files["taxa"]),
+                **{"solution": None, "simplified": None, **evolution.solution()},
                 "engine_seconds": round(work_seconds() - self._started, 6),
             },
             "behaviour": BEHAVIOUR_VERSION,
@@ -152,12 +160,17 @@ class Recorder:
         self._delete_unlisted_files(self._parts)
         return True
 
+    def _tables(self, recorded: Recorded) -> dict[str, pa.Table]:
+        return tree_tables(recorded, self._evolution.problem, self._case_set)
+
     def _write_pruned(self) -> None:
-        pruned = self._evolution.tree.pruned
-        if any(len(taxa.records) for taxa in pruned):
-            joined = Taxa(*map(np.concatenate, zip(*pruned, strict=True)))
-            for name, table in tree_tables(joined).items():
-                self._parts[name].append(self._write(name, table))
+        pruned = self._evolution.pruned
+        parts = [self._tables(part) for part in pruned if len(part.taxa.records)]
+        for name in parts[0] if parts else ():
+            table = pa.concat_tables(part[name] for part in parts)
+            table = distinct_phenotypes(table) if name == "phenotypes" else table
+            if len(table) and (entry := self._write(name, table)) not in self._parts[name]:
+                self._parts[name].append(entry)
         pruned.clear()
 
     def _write(self, name: str, table: pa.Table) -> dict[str, Any]:

@@ -15,7 +15,11 @@ lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
-lazy from phylolex.graphstore.tables import ORDER
+lazy from phylolex.evo.programs.cases import Task
+lazy from phylolex.evo.programs.program import Program
+lazy from phylolex.evo.programs.scoring import Scorer
+lazy from phylolex.evo.programs.sgp_file import parse_programs
+lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -90,6 +94,7 @@ class Run:
         self.result: dict[str, Any] = self.manifest["result"]
         self.generation: int = self.result["generations"]
         self.history: str = self.manifest["settings"]["history"]
+        self.has_phenotypes: bool = self.manifest["settings"]["phenotypes"]
 
     def __repr__(self) -> str:
         return f"<Run {self.id}, to generation {self.generation}>"
@@ -123,6 +128,14 @@ class Run:
     def mutations(self) -> pd.DataFrame:
         return self._frame("mutations")
 
+    def phenotypes(self) -> pd.DataFrame:
+        return self._frame("phenotypes")
+
+    def cases(self) -> pd.DataFrame:
+        """A program run's training and testing cases."""
+        self._require_programs()
+        return self._frame("cases")
+
     def series(self) -> pd.DataFrame:
         return self._frame("series", nullable="coverage")
 
@@ -131,7 +144,7 @@ class Run:
         frame: pd.DataFrame = table.to_pandas()
         return frame.astype({nullable: "Int64"}) if nullable else frame
 
-    def genome(self, taxon: int | None = None) -> np.ndarray:
+    def genome(self, taxon: int | None = None) -> np.ndarray | Program:
         """A recorded taxon's genome, or the winner's, rebuilt from its lineage's mutations."""
         taxon = self.result["winner"] if taxon is None else taxon
         if taxon not in self.table("taxa", ["id"])["id"].to_numpy():
@@ -145,7 +158,28 @@ class Run:
             lineage.append(parents[edge])
         along = mutations.filter(np.isin(mutations["taxon"].to_numpy(), lineage))
         columns = {name: along[name].to_numpy() for name in along.column_names}
-        return rebuild_genome(self.manifest["settings"], columns)
+        return rebuild_genome(self.manifest["settings"], columns, taxon)
+
+    def program(self, taxon: int | None = None, *, simplified: bool = False) -> Program:
+        """A recorded taxon's program, or the winner's.
+
+        `simplified` leaves out what it can, while the program passes each case that it did.
+        """
+        self._require_programs()
+        if self.result["solved"] and taxon in (None, self.result["winner"]):
+            text = self.result["simplified" if simplified else "solution"]
+            return parse_programs(text.splitlines())[0]
+        program, settings = self.genome(taxon), self.manifest["settings"]
+        assert isinstance(program, Program)
+        if not simplified:
+            return program
+        task = Task.recorded(settings, self.table("cases").to_pydict())
+        return Scorer(task, settings).simplified(program)
+
+    def _require_programs(self) -> None:
+        if "cases" not in self.manifest["tables"]:
+            problem = self.manifest["settings"]["problem"]
+            raise PhylolexError(f"run {self.id} is of {problem}, which evolves no programs")
 
     def no_such_taxon(self, taxon: int | None) -> PhylolexError:
         """The error for a taxon that the run does not hold, with the likely reason."""
@@ -158,7 +192,9 @@ class Run:
         """A table as Arrow, with every file checked against its checksum."""
         parts = [self._read(entry, columns) for entry in self.manifest["tables"][name]]
         table = pa.concat_tables(parts)
-        return table.sort_by(ORDER[name]) if len(parts) > 1 else table
+        if len(parts) == 1:
+            return table
+        return distinct_phenotypes(table) if name == "phenotypes" else table.sort_by(ORDER[name])
 
     def _read(self, entry: dict[str, Any], columns: list[str] | None) -> pa.Table:
         path = self.folder / Path(entry["file"]).name

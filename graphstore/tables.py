@@ -1,12 +1,15 @@
 """The tables of a run, and how the engine's arrays become them."""
 
+import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-lazy from phylolex.evo.engine import Observation
-lazy from phylolex.evo.phylogeny import Taxa
+lazy from phylolex.evo.engine import Observation, Recorded
+lazy from phylolex.evo.phylogeny import TAXON
+lazy from phylolex.evo.problems import Problem
 
 TAXA = pa.schema(
     {
@@ -19,6 +22,7 @@ TAXA = pa.schema(
         "offspring": pa.int64(),
         "child_taxa": pa.int64(),
         "members": pa.int64(),
+        "phenotype": pa.string(),
     }
 )
 EDGES = pa.schema({"parent": pa.int64(), "child": pa.int64()})
@@ -36,17 +40,19 @@ SERIES = pa.schema(
     }
 )
 ORDER = frozendict(taxa="id", edges="child", mutations="taxon", series="generation")
-"""Each table's name, and the column that orders its rows."""
+"""The column that orders a table's rows."""
 
 
-def tree_tables(taxa: Taxa) -> dict[str, pa.Table]:
-    """The taxa, edges and mutations tables of some of the engine's taxa."""
-    records, mutations = taxa
+def tree_tables(recorded: Recorded, problem: Problem, case_set: str) -> dict[str, pa.Table]:
+    """The taxa, edges, mutations and phenotypes tables of some of the engine's taxa."""
+    (records, mutations), found = recorded
+    phenotypes = _phenotype_table(found.scores if found else np.zeros((0, 1)), case_set)
 
     def field(name: str) -> np.ndarray:
         return records[name].astype(np.float64 if name == "score" else np.int64)
 
-    columns: dict[str, Any] = {name: field(name) for name in TAXA.names if name != "score_is_true"}
+    columns: dict[str, Any] = {name: field(name) for name in {*TAXA.names} & {*(TAXON.names or ())}}
+    columns["phenotype"] = phenotypes["id"].take(found.of_taxa) if found else pa.nulls(len(records))
     columns["score_is_true"] = np.ones(len(records), bool)
     columns["destruction_time"] = pa.array(columns["destruction_time"], mask=columns["members"] > 0)
     ids, parents = columns["id"], field("parent_id")
@@ -55,9 +61,37 @@ def tree_tables(taxa: Taxa) -> dict[str, pa.Table]:
         "edges": pa.table([parents[parents >= 0], ids[parents >= 0]], EDGES),
         "mutations": pa.table(
             {"taxon": np.repeat(ids, records["mutation_count"])}
-            | {name: mutations[name].copy() for name in mutations.dtype.names or ()}
+            | dict(problem.mutation_columns(mutations))
         ),
+        "phenotypes": phenotypes,
     }
+
+
+def _phenotype_table(scores: np.ndarray, case_set: str) -> pa.Table:
+    """An id hashes the case set and the scores, so that all runs give a phenotype the same one."""
+    prefix = case_set.encode()
+    ids = [
+        hashlib.sha256(prefix + (row + 0.0).astype("<f8").tobytes()).hexdigest()[:16]
+        for row in scores
+    ]
+    lists = pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1])
+    return pa.table(
+        {
+            "id": pa.array(ids, pa.string()),
+            # Added in the cases' order, as a taxon's score is.
+            "score": scores.cumsum(axis=1, dtype=float)[:, -1].copy(),
+            "scores": lists.cast(pa.large_list(lists.type.value_type)),
+        }
+    )
+
+
+def distinct_phenotypes(phenotypes: pa.Table) -> pa.Table:
+    return phenotypes.take(np.unique(phenotypes["id"].to_numpy(), return_index=True)[1])
+
+
+def cases_table(columns: Mapping[str, Any]) -> pa.Table:
+    types = {"output": pa.float64(), "label": pa.string()}
+    return pa.table({name: pa.array(values, types.get(name)) for name, values in columns.items()})
 
 
 def series_table(series: list[Observation]) -> pa.Table:

@@ -10,7 +10,8 @@ import secrets
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import batched
+from itertools import batched, groupby
+from operator import itemgetter
 from typing import Any
 
 import neo4j
@@ -20,12 +21,22 @@ from phylolex.graphstore import batches
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.progress import ProgressBar
 
+# Runs share phenotypes, so one goes only when nothing else is linked to it.
+_DELETE_RETIRED = """
+MATCH (t:PrunedTaxon {pruned_from: $run})
+CALL (t) {
+  WITH t, [(t)-[:HAS_PHENOTYPE]->(p) | p] AS phenotypes
+  DETACH DELETE t
+  WITH phenotypes UNWIND phenotypes AS p
+  WITH p WHERE NOT (p)--()
+  DELETE p
+}"""
 # Clears what a cut-off load left. Deleting its second guard waits for any commit under that guard.
 _OPEN = """
 CALL () { MATCH (guard:RunLoad {run: $run}) DELETE guard }
-CALL () { MATCH (t:PrunedTaxon {pruned_from: $run}) DETACH DELETE t }
+CALL () { DELETE_RETIRED }
 MERGE (r:Run {id: $run}) ON CREATE SET r += $description, r.revision = $revision
-RETURN r.revision, r.generation"""
+RETURN r.revision, r.generation""".replace("DELETE_RETIRED", _DELETE_RETIRED)
 _GUARDED = """
 GUARD SET guard.revision = guard.revision + 1, guard += $changes
 WITH guard CALL () { WORK RETURN count(*) AS done }
@@ -60,7 +71,16 @@ _RETIRE = """
 UNWIND $ids AS id
 MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
 SET t = {pruned_from: $run}, t:PrunedTaxon"""
-_DELETE_RETIRED = "MATCH (t:PrunedTaxon {pruned_from: $run}) DETACH DELETE t"
+_LINK_PHENOTYPES = """
+UNWIND $rows AS row
+MERGE (p:Phenotype {id: row.id})
+  ON CREATE SET p.case_set = $case_set, p.score = row.score, p.scores = row.scores
+WITH p, row UNWIND row.taxa AS id
+MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
+CREATE (t)-[:HAS_PHENOTYPE]->(p)"""
+_SCORES_A_BATCH = 400_000
+# How a transaction fails when it deletes a phenotype while another run links to it.
+_CLASHES = ("EntityNotFound", "ConstraintValidationFailed")
 _UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
 
 
@@ -96,6 +116,20 @@ class Writer:
 
     def link(self, edges: pa.Table) -> None:
         self._write_rows(_RELINK, edges)
+
+    def link_phenotypes(self, taxa: pa.Table, phenotypes: pa.Table, case_set: str) -> None:
+        places = {name: place for place, name in enumerate(phenotypes["id"].to_pylist())}
+        cases = len(phenotypes["scores"][0])
+        # By phenotype, so that each is sent about once, and all loaders lock them in one order.
+        pairs = sorted(zip(taxa["phenotype"].to_pylist(), taxa["id"].to_pylist(), strict=True))
+        size = max(1, min(batches.BATCH, _SCORES_A_BATCH // cases))
+        for batch in batched(pairs, size, strict=False):
+            holders = {
+                name: [pair[1] for pair in same] for name, same in groupby(batch, itemgetter(0))
+            }
+            found = phenotypes.take([places[name] for name in holders]).to_pylist()
+            rows = batches.Column(row | {"taxa": holders[row["id"]]} for row in found)
+            self._write(_LINK_PHENOTYPES, len(batch), rows=rows, case_set=case_set)
 
     def update(self, taxa: pa.Table) -> None:
         self._write_rows(_UPDATE, taxa)
@@ -166,7 +200,12 @@ class Writer:
 
     def _write(self, work: str, items: int, **parameters: Any) -> None:
         with self._graph.session() as session:
-            session.execute_write(self._under_guard, self._run, work, items, parameters)
+            try:
+                session.execute_write(self._under_guard, self._run, work, items, parameters)
+            except neo4j.exceptions.ClientError as error:
+                if (error.code or "").endswith(_CLASHES):
+                    raise OvertakenError from error
+                raise
         self._run.revision += 1
 
     def _under_guard(

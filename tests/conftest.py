@@ -76,3 +76,4 @@ def graph(real_server, monkeypatch, study, no_server_by_accident):
                 run=run,
             )
             connection.values("MATCH (r:Run {id: $run}) DELETE r", run=run)
+        connection.values("MATCH (p:Phenotype) WHERE NOT (p)--() DELETE p")

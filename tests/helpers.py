@@ -15,6 +15,13 @@ def small_run(study, **changes):
     return Study(study).run(result["run"])
 
 
+def sum_table(path, rows):
+    """A table whose output is the sum of its two inputs."""
+    cases = (f"{n % 7},{n * n % 11 - 4},{n % 7 + n * n % 11 - 4}\n" for n in range(rows))
+    path.write_text("x,y,total\n" + "".join(cases))
+    return path
+
+
 def command(*arguments, **options):
     return subprocess.run(
         [PHYLOLEX, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
@@ -55,21 +62,30 @@ def assert_whole_tree(run):
 
 
 def assert_graph_equals(graph, run):
-    """Every property of every taxon, and every edge."""
+    """Every property of every taxon, its phenotype, and every edge."""
+    mutations = run.table("mutations")
     expected = {
         row["id"]: {name: value for name, value in row.items() if value is not None}
-        | {"run": run.id, "mutation_site": [], "mutation_value": []}
-        for row in run.table("taxa").to_pylist()
+        | {"run": run.id}
+        | {f"mutation_{name}": [] for name in mutations.column_names[1:]}
+        for row in run.table("taxa").drop_columns("phenotype").to_pylist()
     }
-    for mutation in run.table("mutations").to_pylist():
-        expected[mutation["taxon"]]["mutation_site"].append(mutation["site"])
-        expected[mutation["taxon"]]["mutation_value"].append(mutation["value"])
+    for mutation in mutations.to_pylist():
+        for name in mutations.column_names[1:]:
+            expected[mutation["taxon"]][f"mutation_{name}"].append(mutation[name])
     match = "MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL "
     [[taxa]] = graph.values(match + "WITH t ORDER BY t.id RETURN collect(t{.*})", run=run.id)
     assert taxa == list(expected.values())
     [[edges]] = graph.values(
         match + "MATCH (p)-[:PARENT_OF]->(t) RETURN collect([p.id, t.id])", run=run.id
     )
+    linked = "MATCH (t)-[:HAS_PHENOTYPE]->(p) RETURN t.id, p{.*} ORDER BY t.id"
+    phenotypes = {row["id"]: row for row in run.table("phenotypes").to_pylist()}
+    assert graph.values(match + linked, run=run.id) == [
+        [row["id"], phenotypes[row["phenotype"]] | {"case_set": run.manifest["case_set"]}]
+        for row in run.table("taxa", ["id", "phenotype"]).drop_null().to_pylist()
+    ]
+    assert graph.values("MATCH (p:Phenotype) WHERE NOT (p)--() RETURN p") == []
     for leftover in ("RunLoad {run: $run}", "PrunedTaxon {pruned_from: $run}"):
         assert graph.values(f"MATCH (n:{leftover}) RETURN n", run=run.id) == []
     assert sorted(edges) == sorted(run.edges().to_numpy().tolist())

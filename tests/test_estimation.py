@@ -28,7 +28,7 @@ def random_settings(seed, **fixed):
 
 def assert_estimates_are_fresh_searches(settings, worst=0.0):
     evolution = Evolution(settings)
-    cases, depth = evolution.problem.cases, settings.depth
+    cases, depth = evolution.problem.cases, evolution.settings["depth"]
     depth = math.inf if depth == "unlimited" else depth
     for tree in follow(evolution):
         found = {
@@ -57,6 +57,14 @@ def test_estimates_equal_a_fresh_search(sampling, estimator, depth):
         assert_estimates_are_fresh_searches(
             random_settings(seed, sampling=sampling, estimator=estimator, depth=depth)
         )
+
+
+@pytest.mark.parametrize("estimator", ["ancestor", "relative"])
+@pytest.mark.parametrize(("problem", "sampling"), [("median", "down-sample"), ("grade", "cohort")])
+def test_estimates_for_programs(problem, sampling, estimator):
+    size = {"population": 12, "max_length": 20, "max_steps": 30, "generations": 40, "seed": 3}
+    method = {"sampling": sampling, "rate": 0.25, "estimator": estimator, "mutation_rate": 0.01}
+    assert_estimates_are_fresh_searches(Settings(problem=problem, **size, **method))
 
 
 @pytest.mark.parametrize("depth", [12, "unlimited"])
@@ -119,6 +127,6 @@ def test_memory_follows_the_pruned_tree_and_far_ancestors_hold_no_scores(estimat
     )
     while not evolution.finished:
         evolution.step()
-    kept = len(evolution.pruned_tree().records)
+    kept = len(evolution.pruned_tree().taxa.records)
     assert len(evolution.tree.taxa) < 3 * kept < evolution.tree.births / 2
     assert len(evolution.table.scores) < 15 * 40 < kept / 5

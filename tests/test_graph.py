@@ -1,5 +1,6 @@
 """Loading, streaming and querying, on a real Neo4j that stands as the user's own."""
 
+import functools
 import os
 import socket
 import subprocess
@@ -9,14 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import neo4j
+import numpy as np
 import psutil
 import pytest
+import signalgp_twin
 from helpers import assert_graph_equals, command, endless_run, json_of, small_run, wait_for
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore import Study, ask, batches, load, loader, query, writer
+from phylolex.evo.programs.tasks import make_task
+from phylolex.graphstore import Study, ask, batches, evolve, load, loader, query, writer
 from phylolex.graphstore.progress import ProgressBar
 
+SOLVING_SEED = 1
 ORPHANS = """
 MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL AND t.depth > 0 AND NOT (t)<-[:PARENT_OF]-()
 RETURN collect(t.id)"""
@@ -41,6 +46,74 @@ def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
     load(study)
     assert_graph_equals(graph, run)
     assert load(study) == []
+
+
+def program_run(study, **changes):
+    settings = {"problem": "median", "population": 60, "mutation_rate": 0.005, "seed": 20270105}
+    return Study.create(study).run(evolve(study, progress=False, **settings | changes)["run"])
+
+
+def test_phenotypes_are_shared_between_runs_and_go_with_their_last_taxon(
+    graph, study, small_batches
+):
+    other = program_run(study, seed=20270106, generations=5)
+    for change in (
+        {"generations": 0, "phenotypes": False},
+        {"generations": 3},
+        {"generations": 40},
+    ):
+        run = program_run(study, **change)
+        load(study)
+        assert_graph_equals(graph, run)
+        assert_graph_equals(graph, other)
+    shared = """MATCH (:Taxon {run: $a})-[:HAS_PHENOTYPE]->(p)<-[:HAS_PHENOTYPE]-(:Taxon {run: $b})
+    RETURN DISTINCT p.scores"""
+    ours, theirs = (set(map(tuple, each.phenotypes().scores)) for each in (run, other))
+    assert {
+        tuple(scores) for (scores,) in graph.values(shared, a=run.id, b=other.id)
+    } == ours & theirs
+    assert ours & theirs
+
+
+def test_a_solved_median_run_streams_and_tells_where_its_lineage_gained_and_lost(graph, study):
+    result = evolve(
+        study,
+        **{"problem": "median", "sampling": "cohort", "rate": 0.05, "estimator": "relative"},
+        **{"seed": SOLVING_SEED, "stream": True, "progress": False},
+    )
+    assert result["solved"]
+    run, (task, _) = Study(study).run(), make_task("median")
+    assert_graph_equals(graph, run)
+    parents, lineage = run.edges().set_index("child").parent, [result["winner"]]
+    while lineage[0] in parents.index:
+        lineage.insert(0, int(parents[lineage[0]]))
+    mutations, code, before, expected = run.mutations(), (), None, []
+    for taxon in lineage:
+        edits = mutations[mutations.taxon == taxon].to_dict("records")
+        code = functools.reduce(signalgp_twin.edited, edits, code)
+        passed = set(np.flatnonzero(signalgp_twin.passes(code, task, 64)).tolist())
+        if before is not None and passed != before:
+            texts = [edit["text"] for edit in edits]
+            expected.append(
+                [taxon, len(passed), texts, sorted(passed - before), sorted(before - passed)]
+            )
+        before = passed
+    assert all(signalgp_twin.passes(code, task, 64, task.testing))
+    answer = query(study, "case-changes")[["id", "score", "mutations", "gained", "lost"]]
+    assert answer.to_numpy().tolist() == expected
+    assert any(row[-1] for row in expected)
+
+
+def test_case_changes_needs_phenotypes_and_works_on_real_scores(graph, study):
+    small_run(study, problem="exploitation-rate")
+    with pytest.raises(PhylolexError, match="--phenotypes"):
+        ask(study, "case-changes")
+    small_run(study, problem="exploitation-rate", phenotypes=True)
+    rows, lineage = ask(study, "case-changes").records(), ask(study, "lineage").records()[1:]
+    assert [sorted(row["gained"] + row["lost"]) for row in rows] == [
+        row["mutation_site"] for row in lineage
+    ]
+    assert len(rows[0]["mutations"]) == len(lineage[0]["mutation_site"])
 
 
 def test_a_load_cut_off_after_any_transaction_leaves_a_whole_tree(graph, study, monkeypatch):

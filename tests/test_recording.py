@@ -9,7 +9,7 @@ from helpers import SMALL, assert_whole_tree, endless_run, json_of, small_run
 from twins import follow, true_traits
 
 from phylolex.analysis import stats
-from phylolex.evo import Evolution, PhylolexError, Settings
+from phylolex.evo import Evolution, PhylolexError, Settings, retracing
 from phylolex.graphstore import Study, evolve, recorder, runner
 
 CONDITIONS = [
@@ -18,22 +18,34 @@ CONDITIONS = [
     {"problem": "multipath-exploration", "traits": 9, "mutation_rate": 0.1, "taxa": "individual"},
     {"problem": "nk", "n": 9, "mutation_rate": 0.05, "sampling": "cohort", "estimator": "relative"},
     {"problem": "nk", "n": 4, "mutation_rate": 0},
+    {"problem": "median", "max_length": 16, "mutation_rate": 0.01, "sampling": "down-sample"},
+    {"problem": "grade", "max_length": 12, "max_steps": 20, "taxa": "individual", "slip_rate": 0.4},
 ]
+
+
+def plain(genome):
+    return genome.tolist() if isinstance(genome, np.ndarray) else genome.instructions
 
 
 @pytest.mark.parametrize("history", ["pruned", "all"])
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_the_record_equals_a_plain_unpruned_tree(study, monkeypatch, condition, history):
     monkeypatch.setattr(recorder, "_TAXA_PER_PART", 100)
+    monkeypatch.setattr(retracing, "_MOST_TAXA_A_BATCH", 5)
     settings = {"population": 14, "generations": 120, "rate": 0.3, "seed": 5} | condition
     evolution, series = Evolution(Settings(**settings)), []
     for tree in follow(evolution):
         best = max(sum(true_traits(evolution, taxon.genome)) for taxon in tree.members)
         series.append([pytest.approx(best), len(tree.members), len(set(evolution.parents))])
-    evolve(study, history=history, series_every=1, **settings)
+    evolve(study, history=history, series_every=1, phenotypes=True, **settings)
     run = Study(study).run()
     kept = [taxon for taxon in tree.taxa if history == "all" or taxon in tree.kept]
-    assert run.table("taxa").to_pylist() == [
+    phenotypes = run.phenotypes().set_index("id").loc[run.taxa().phenotype]
+    true = [true_traits(evolution, taxon.genome) for taxon in kept]
+    assert list(map(list, phenotypes.scores)) == true
+    assert phenotypes.score.tolist() == run.taxa().score.tolist()
+    assert len(run.phenotypes()) == len(set(map(tuple, true)))
+    assert run.table("taxa").drop_columns("phenotype").to_pylist() == [
         {
             "id": taxon.id,
             "origin_time": taxon.origin_time,
@@ -49,9 +61,9 @@ def test_the_record_equals_a_plain_unpruned_tree(study, monkeypatch, condition, 
     ]
     assert run.edges().to_numpy().tolist() == [[t.parent.id, t.id] for t in kept if t.parent]
     for taxon in kept[:: len(kept) // 20 + 1]:
-        assert run.genome(taxon.id).tolist() == taxon.genome
+        assert plain(run.genome(taxon.id)) == taxon.genome
     winner = max(tree.members, key=lambda t: (sum(true_traits(evolution, t.genome)), -t.id))
-    assert (run.result["winner"], run.genome().tolist()) == (winner.id, winner.genome)
+    assert (run.result["winner"], plain(run.genome())) == (winner.id, winner.genome)
     columns = ["best_score", "living_taxa", "distinct_parents"]
     assert run.series()[columns].to_numpy().tolist() == series
     shape = stats(study).iloc[0]
@@ -62,6 +74,25 @@ def test_the_record_equals_a_plain_unpruned_tree(study, monkeypatch, condition, 
         max(taxon.depth for taxon in kept),
         len(tree.members),
     ]
+
+
+def test_true_scores_and_phenotypes_do_not_change_a_program_run(tmp_path):
+    settings = {"problem": "grade", "population": 100, "generations": 150, "seed": 1}
+    settings |= {"sampling": "cohort", "rate": 0.05, "estimator": "relative", "progress": False}
+    forms = [{"series_every": 1}, {"series_every": 999, "phenotypes": False}, {"history": "all"}]
+    runs = []
+    for place, form in enumerate(forms):
+        evolve(tmp_path / str(place), **settings, **form)
+        runs.append(Study(tmp_path / str(place)).run())
+    assert [run.has_phenotypes for run in runs] == [True, False, False]
+    living = [run.taxa().query("members > 0").drop(columns="phenotype") for run in runs]
+    assert len({frame.to_json(orient="records") for frame in living}) == 1
+
+
+def test_phenotypes_are_added_on_request_and_then_stay(study):
+    assert not small_run(study).has_phenotypes
+    assert small_run(study, phenotypes=True).taxa().phenotype.notna().all()
+    assert small_run(study, generations=70, history="all").taxa().phenotype.notna().all()
 
 
 @pytest.mark.parametrize("estimator", ["none", "ancestor", "relative"])

@@ -1,10 +1,12 @@
 """Plain versions of the engine's algorithms, written for clarity alone."""
 
+import functools
 import itertools
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
 import numpy as np
+import signalgp_twin
 from scipy import stats
 
 
@@ -121,10 +123,25 @@ def groups_of(sample):
 
 def true_traits(evolution, genome):
     problem = evolution.settings["problem"]
+    if "max_steps" in evolution.settings:
+        return _program_traits(evolution, genome)
     if problem != "nk":
         return diagnostic_traits(problem, genome)
     tables = evolution.problem.tables
     return nk_traits(tables, tables.shape[1].bit_length() - 2, genome)
+
+
+@functools.lru_cache(10_000)
+def _program_traits(evolution, code):
+    task, steps = evolution.problem.scorer.task, evolution.settings["max_steps"]
+    return signalgp_twin.passes(code, task, steps)
+
+
+def genomes_of(evolution):
+    problem, slots = evolution.problem, evolution.brood.slots
+    if "max_steps" in evolution.settings:
+        return [problem.program(slot).instructions for slot in slots]
+    return problem.genes[slots, : problem.cases].tolist()
 
 
 def follow(evolution):
@@ -133,9 +150,7 @@ def follow(evolution):
     while not evolution.finished:
         parents = evolution.parents
         evolution.step()
-        problem = evolution.problem
-        genomes = problem.genes[evolution.brood.slots, : problem.cases].tolist()
-        tree.turn_over(evolution.generation, parents, genomes)
+        tree.turn_over(evolution.generation, parents, genomes_of(evolution))
         for individuals, cases in groups_of(evolution.sample):
             for taxon in (tree.population[individual] for individual in individuals):
                 traits = true_traits(evolution, taxon.genome)

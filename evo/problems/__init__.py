@@ -4,9 +4,13 @@ A problem keeps its genomes to itself, in numbered *slots*: twice as many as the
 so that a generation of children fits beside their parents. The engine only passes slot numbers.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records, Words
+from phylolex.evo.sampling import Sample
 
 
 class Brood(NamedTuple):
@@ -15,7 +19,7 @@ class Brood(NamedTuple):
     slots: Indices
     mutation_counts: Indices  # 0 exactly when the genome equals its parent's
     mutations: Records  # in the children's order; the fields are the problem's own
-    totals: Floats  # true sums of the scores on all cases
+    totals: Floats  # true sums of the scores on all cases; NaN where that would cost evaluations
 
 
 class Request(NamedTuple):
@@ -24,6 +28,15 @@ class Request(NamedTuple):
     slots: Indices
     rows: Indices
     cases: CaseBits
+
+
+class Births(NamedTuple):
+    """Recorded births to go through again, in order. A parent may be an earlier one of them."""
+
+    parents: Indices  # slots; negative for the blank genome
+    slots: Indices
+    mutation_counts: Indices
+    mutations: Records
 
 
 class Problem(Protocol):
@@ -42,5 +55,20 @@ class Problem(Protocol):
     def evaluate(self, request: Request, scores: Floats) -> None:
         """Write the requested cells of the lane matrix `scores`, and no others."""
 
-    def coverage(self, slots: Indices) -> int | None:
-        """How many cases some of these genomes truly satisfies, if the problem defines that."""
+    def solvers(self, sample: Sample, slots: Indices) -> Indices:
+        """The individuals that meet the success rule, after their evaluation on the sample."""
+
+    def standing(self, slots: Indices) -> tuple[Floats, int | None]:
+        """Each genome's true sum, and how many cases some genome satisfies, if that is defined."""
+
+    def retrace(self, births: Births, wanted: NDArray[Any]) -> NDArray[Any]:
+        """Make these genomes again, and give the true scores of the wanted ones, one a row."""
+
+    def mutation_columns(self, mutations: Records) -> Mapping[str, Any]:
+        """The mutations as the columns of a table."""
+
+    def case_columns(self) -> Mapping[str, Any]:
+        """The cases as the columns of a table, or none if the settings say all about them."""
+
+    def describe_solution(self, slot: int, taxon: int) -> Mapping[str, str]:
+        """What a run's result says of its solution."""

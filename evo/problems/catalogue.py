@@ -1,45 +1,90 @@
 """From a problem's name and settings to the problem."""
 
 import hashlib
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from phylolex.evo.errors import PhylolexError
-from phylolex.evo.problems import Problem, nk, sites
-from phylolex.evo.problems.diagnostics import Diagnostic
-from phylolex.evo.problems.nk_file import read_landscape
-from phylolex.evo.settings import MAX_NK_ENTRIES, MAX_SCORES
+from phylolex.evo.problems import Problem
+from phylolex.evo.programs.program import Program
+from phylolex.evo.settings import MAX_INSTRUCTIONS, MAX_NK_ENTRIES, MAX_SCORES, is_synthesis
+lazy from phylolex.evo.problems import nk, sites
+lazy from phylolex.evo.problems.diagnostics import Diagnostic
+lazy from phylolex.evo.problems.nk_file import read_landscape
+lazy from phylolex.evo.programs import edits, scoring, synthesis, words
+
+type Maker = Callable[[int], Problem]
+"""Makes the problem for a population of that size."""
+
+# The settings that say what a score on each case means.
+_CASE_SET = (
+    "problem",
+    "traits",
+    "n",
+    "k",
+    "landscape_seed",
+    "nk_sha256",
+    "train_sha256",
+    "tolerance",
+)
 
 
-def make_problem(settings: dict[str, Any]) -> tuple[Problem, dict[str, Any]]:
-    """The problem, and the settings to record for it: a file's name and digest, not its path."""
-    population, mutation_rate = settings["population"], settings["mutation_rate"]
-    if settings["problem"] != "nk":
-        _check_size(population, settings["traits"])
-        return Diagnostic(settings["problem"], settings["traits"], population, mutation_rate), {}
+def prepare(settings: dict[str, Any]) -> tuple[Maker, dict[str, Any]]:
+    """The problem's maker, and the settings to record: a file's name and digest, not its path."""
+    if is_synthesis(settings["problem"]):
+        maker, cases, recorded = _synthesis(settings)
+    elif settings["problem"] == "nk":
+        maker, cases, recorded = _nk(settings)
+    else:
+        cases, recorded = settings["traits"], settings
+        maker = partial(
+            Diagnostic, settings["problem"], cases, mutation_rate=settings["mutation_rate"]
+        )
+    if settings["population"] * cases > MAX_SCORES:
+        raise PhylolexError(f"population x cases is over the limit of {MAX_SCORES:,}")
+    return maker, recorded
+
+
+def _synthesis(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
+    if settings["population"] * settings["max_length"] > MAX_INSTRUCTIONS:
+        raise PhylolexError(f"population x max-length is over the limit of {MAX_INSTRUCTIONS:,}")
+    scorer, recorded = scoring.scorer_for(settings)
+    operator = {name: settings[name] for name in ("max_length", "mutation_rate", "slip_rate")}
+    maker = partial(synthesis.Synthesis, scorer, **operator)
+    return maker, len(scorer.task.training.outputs), recorded
+
+
+def _nk(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
     if "nk" in settings:
         tables = nk.tables_of(read_landscape(settings["nk"]))
         digest = hashlib.sha256(tables.astype("<f8").tobytes()).hexdigest()
-        learnt = {"nk": settings["nk"].name, "nk_sha256": digest, "n": len(tables)}
+        settings = settings | {"nk": settings["nk"].name, "nk_sha256": digest, "n": len(tables)}
     else:
         n, k = settings["n"], settings["k"]
         if k >= n:
             raise PhylolexError(f"k is {k}, but should be from 0 to n - 1, which is {n - 1}")
         if n << (k + 1) > MAX_NK_ENTRIES:
             raise PhylolexError(f"n x 2^(k+1) is over the limit of {MAX_NK_ENTRIES:,}")
-        tables, learnt = nk.random_tables(n, k, settings["landscape_seed"]), {}
-    _check_size(population, len(tables))
-    return nk.NK(tables, population, mutation_rate), learnt
+        tables = nk.random_tables(n, k, settings["landscape_seed"])
+    return partial(nk.NK, tables, mutation_rate=settings["mutation_rate"]), len(tables), settings
 
 
-def _check_size(population: int, cases: int) -> None:
-    if population * cases > MAX_SCORES:
-        raise PhylolexError(f"population x cases is over the limit of {MAX_SCORES:,}")
+def case_set(recorded: Mapping[str, Any]) -> str:
+    """An id that runs share when their phenotypes can be compared."""
+    text = json.dumps({name: recorded[name] for name in _CASE_SET if name in recorded})
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def rebuild_genome(settings: dict[str, Any], mutations: dict[str, np.ndarray]) -> np.ndarray:
-    """The genome at the end of a lineage, from a run's recorded settings and those mutations."""
-    if settings["problem"] == "nk":
-        return sites.rebuild(settings["n"], mutations).astype(np.uint8)
-    return sites.rebuild(settings["traits"], mutations)
+def rebuild_genome(
+    recorded: Mapping[str, Any], mutations: dict[str, np.ndarray], taxon: int
+) -> np.ndarray | Program:
+    """A taxon's genome, from its run's recorded settings and its lineage's mutations."""
+    if is_synthesis(recorded["problem"]):
+        return Program(edits.rebuild(words.Language(recorded["operations"]), mutations), taxon)
+    if recorded["problem"] == "nk":
+        return sites.rebuild(recorded["n"], mutations).astype(np.uint8)
+    return sites.rebuild(recorded["traits"], mutations)

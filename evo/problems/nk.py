@@ -23,9 +23,6 @@ class NK(SiteProblem):
     def express(self, slots: Indices) -> None:
         _look_up(self.tables, self.genes, slots, self.traits)
 
-    def coverage(self, slots: Indices) -> None:
-        return None
-
 
 def random_tables(n: int, k: int, seed: int) -> Floats:
     # numpy promises that a bit generator's raw words never change; `Generator` has no such promise.

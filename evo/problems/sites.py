@@ -1,15 +1,15 @@
 """What the diagnostics and NK share: genomes of a fixed number of sites, which mutate singly."""
 
-import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records, Words
 from phylolex.evo.jit import inline, kernel
-from phylolex.evo.lanes import LANES, greater, lane_matrix, less, load, store, where
-from phylolex.evo.problems import Brood, Request
-from phylolex.evo.rng import normal, uniform
+from phylolex.evo.lanes import ALL_LANES, LANES, greater, lane_matrix, less, load, store, where
+from phylolex.evo.problems import Births, Brood, Request
+from phylolex.evo.rng import failures, normal
+from phylolex.evo.sampling import Sample
 
 GENE_LIMIT = 100.0
 MUTATION = np.dtype([("site", np.int32), ("value", np.float64)], align=True)
@@ -34,6 +34,9 @@ class SiteProblem(ABC):
     def express(self, slots: Indices) -> None:
         """Work out the traits and spans of new genomes."""
 
+    def coverage(self, slots: Indices) -> int | None:
+        return None
+
     def populate(self, rng: Words) -> Brood:
         slots = np.arange(len(self.genes) // 2, dtype=np.int32)
         return self._brood(slots, np.zeros_like(slots), np.zeros(0, MUTATION), slots)
@@ -52,6 +55,30 @@ class SiteProblem(ABC):
     def evaluate(self, request: Request, scores: Floats) -> None:
         _copy_traits(self.traits, self.spans, self._columns, *request, scores)
 
+    def solvers(self, sample: Sample, slots: Indices) -> Indices:
+        return slots[:0]
+
+    def standing(self, slots: Indices) -> tuple[Floats, int | None]:
+        return self._totals[slots], self.coverage(slots)
+
+    def retrace(self, births: Births, wanted: np.ndarray) -> Floats:
+        _remake(self.genes, *births)
+        slots = births.slots[wanted]
+        self.express(slots)
+        scores = lane_matrix(len(slots), self.cases)
+        every_case = np.full((len(slots), scores.shape[1] // LANES), ALL_LANES, np.uint8)
+        self.evaluate(Request(slots, np.arange(len(slots), dtype=np.int32), every_case), scores)
+        return scores[:, : self.cases]
+
+    def mutation_columns(self, mutations: Records) -> dict[str, np.ndarray]:
+        return {name: mutations[name].copy() for name in ("site", "value")}
+
+    def case_columns(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def describe_solution(self, slot: int, taxon: int) -> dict[str, str]:
+        return {}
+
 
 def rebuild(sites: int, mutations: dict[str, np.ndarray]) -> Floats:
     """The genome that a lineage's mutations, oldest first, make of all zeros."""
@@ -66,9 +93,8 @@ def _mutated_positions(length: int, rate: float, rng: Words) -> np.ndarray:
     """Each of 0..length-1 with probability `rate`, by skipping geometric gaps."""
     positions = np.empty(16 + int(1.25 * rate * length), np.int64)
     count, position = 0, -1.0
-    gap_scale = 1 / math.log1p(-rate)
-    while rate > 0:
-        position += 1 + np.floor(math.log(1 - uniform(rng)) * gap_scale)
+    while True:
+        position += 1 + failures(rng, rate)
         if not position < length:
             break
         if count == len(positions):
@@ -114,6 +140,19 @@ def _mutate(
         counts[child] += 1
         made += 1
     return slots, counts, mutations[:made], used
+
+
+@kernel
+def _remake(
+    genes: Floats, parents: Indices, slots: Indices, counts: Indices, mutations: Records
+) -> None:
+    done = 0
+    for birth, slot in enumerate(slots):
+        for site in range(genes.shape[1]):
+            genes[slot, site] = 0 if parents[birth] < 0 else genes[parents[birth], site]
+        for mutation in mutations[done : done + counts[birth]]:
+            genes[slot, mutation["site"]] = mutation["value"]
+        done += counts[birth]
 
 
 @kernel

@@ -1,0 +1,218 @@
+"""Running the programs of a pool on a task's cases."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phylolex.evo.arrays import CaseBits, Floats, Indices, Records
+from phylolex.evo.jit import inline, kernel, shared
+from phylolex.evo.lanes import LANES, load, lowest_bit, spread, store, where
+from phylolex.evo.programs.cases import Cases, Task
+from phylolex.evo.programs.jumps import resolve_jumps
+from phylolex.evo.programs.machine import (
+    FIRST_INPUT,
+    FIRST_PAGE,
+    PAGE,
+    RIGHT_ANSWER,
+    RIGHT_VALUE,
+    SLACK,
+    Machine,
+    make_machine,
+    run,
+)
+from phylolex.evo.programs.pool import Pool, change, inherit
+from phylolex.evo.programs.tasks import TABLE
+from phylolex.evo.programs.words import Code, Language
+
+# A fraction in a file has been rounded to binary, so arithmetic on it can miss by about this share.
+_ROUNDING = 1e-9
+# A program that has lasted this long, with few cases in all, is cheaper to finish than to revisit.
+_RUNS_BEFORE_FINISHING, _FEW_PAGES = 1, 4
+
+
+class Trials(NamedTuple):
+    """A machine whose pages are the training cases, the testing cases, and one for samples."""
+
+    machine: Machine
+    lanes: Code  # by page, those that hold a case
+    training_pages: int
+    origins: Code  # by lane, the training case that is on the page for samples
+
+
+def make_trials(task: Task, max_length: int, max_steps: int, tolerance: float) -> Trials:
+    codes = Language(task.submissions).codes
+    answers = {label: codes[name] for name, label in task.submissions.items()}
+    sets = [_case_rows(cases, answers) for cases in (task.training, task.testing)]
+    if task.name == TABLE and not np.array_equal(sets[0], sets[1]):
+        # A user's testing rows may be few, and need not cover what the training rows do.
+        sets[1] = np.hstack(sets[::-1])
+    has_fractions = any((rows % 1).any() for rows in sets)
+    for rows in sets:
+        rows[SLACK] = tolerance + has_fractions * _ROUNDING * abs(rows[RIGHT_VALUE])
+    sets.append(sets[0][:, :1])
+    held = np.concatenate([_paged(np.ones((1, rows.shape[1]), bool)) for rows in sets])
+    lanes = np.packbits(held.ravel(), bitorder="little").view("<i8")
+    machine = make_machine(np.concatenate(list(map(_paged, sets))), max_length, max_steps)
+    return Trials(machine, lanes, len(_paged(sets[0])), np.zeros(PAGE, np.int64))
+
+
+def _case_rows(cases: Cases, answers: dict[str | None, int]) -> Floats:
+    rows = np.zeros((FIRST_INPUT + cases.inputs.shape[1], len(cases.outputs)))
+    rows[RIGHT_ANSWER] = [answers[out if isinstance(out, str) else None] for out in cases.outputs]
+    rows[RIGHT_VALUE] = [0 if isinstance(out, str) else out for out in cases.outputs]
+    rows[FIRST_INPUT:] = cases.inputs.T
+    return rows
+
+
+def _paged(rows: np.ndarray) -> np.ndarray:
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % PAGE)))
+    return padded.reshape(len(rows), -1, PAGE).swapaxes(0, 1)
+
+
+def unpacked(passes: Code, cases: int) -> np.ndarray:
+    """Rows of pages as rows of 0 and 1."""
+    return np.unpackbits(passes.view(np.uint8), axis=-1, count=cases, bitorder="little")
+
+
+@inline
+def _page_of(cases: CaseBits, row: int, page: int) -> int:
+    lanes = 0
+    for block in range(page * PAGE // LANES, min((page + 1) * PAGE // LANES, cases.shape[1])):
+        lanes |= int(cases[row, block]) << (block * LANES) % PAGE
+    return lanes
+
+
+@shared
+def _learn(pool: Pool, trials: Trials, slot: int, wanted: Code) -> None:
+    """Run the program on those wanted training cases whose result is not known."""
+    pages, lacking = trials.training_pages, 0
+    for page in range(pages):
+        lacking |= wanted[page] & ~pool.known[slot, page]
+    if not lacking:
+        return
+    machine, length, state = trials.machine, pool.lengths[slot], pool.states[slot]
+    resolve_jumps(pool.code, slot, length, machine.jumps)
+    if state["runs"] >= _RUNS_BEFORE_FINISHING and pages <= _FEW_PAGES:
+        wanted = trials.lanes
+    state["runs"] += 1
+    # Pages that are wanted in part give their cases to the last page, which runs when it is full.
+    last, origins, gathered = len(trials.lanes) - 1, trials.origins, 0
+    for page in range(pages):
+        lanes = wanted[page] & ~pool.known[slot, page]
+        pool.known[slot, page] |= lanes
+        if lanes and wanted[page] == trials.lanes[page]:
+            pool.passes[slot, page] |= run(machine, pool.code, slot, length, page, lanes)
+            lanes = 0
+        while lanes:
+            _copy_case(machine, page, lowest_bit(lanes), last, gathered)
+            origins[gathered] = page * PAGE + lowest_bit(lanes)
+            lanes &= lanes - 1
+            gathered += 1
+            if gathered == PAGE:
+                _run_gathered(pool, trials, slot, gathered)
+                gathered = 0
+    if gathered:
+        _run_gathered(pool, trials, slot, gathered)
+
+
+@inline
+def _copy_case(machine: Machine, page: int, lane: int, to_page: int, to_lane: int) -> None:
+    values, rows = machine.values, machine.page_rows
+    for row in range(FIRST_PAGE, FIRST_PAGE + rows):
+        value = values[np.uint64(page * rows + row), np.uint64(lane)]
+        values[np.uint64(to_page * rows + row), np.uint64(to_lane)] = value
+
+
+@inline
+def _run_gathered(pool: Pool, trials: Trials, slot: int, count: int) -> None:
+    lanes, page = ~(-2 << count - 1), len(trials.lanes) - 1
+    passed = run(trials.machine, pool.code, slot, pool.lengths[slot], page, lanes)
+    for lane in range(count):
+        case = trials.origins[lane]
+        pool.passes[slot, case // PAGE] |= (passed >> lane & 1) << case % PAGE
+
+
+@kernel
+def evaluate(
+    pool: Pool, trials: Trials, slots: Indices, rows: Indices, cases: CaseBits, scores: Floats
+) -> None:
+    wanted = np.empty(trials.training_pages, np.int64)
+    for job, slot in enumerate(slots):
+        for page in range(len(wanted)):
+            wanted[page] = _page_of(cases, job, page)
+        _learn(pool, trials, slot, wanted)
+        for block in range(cases.shape[1]):
+            passed = pool.passes[slot, block * LANES // PAGE] >> (block * LANES) % PAGE
+            score, held = where(passed, spread(1.0), 0.0), load(scores, rows[job], block)
+            store(scores, rows[job], block, where(cases[job, block], score, held))
+
+
+@kernel
+def finish(pool: Pool, trials: Trials, slots: Indices) -> None:
+    """Learn these programs' results on all training cases."""
+    for slot in slots:
+        _learn(pool, trials, slot, trials.lanes)
+
+
+@kernel
+def retrace(
+    pool: Pool,
+    trials: Trials,
+    parents: Indices,
+    slots: Indices,
+    counts: Indices,
+    edits: Records,
+    wanted: np.ndarray,
+) -> None:
+    done = 0
+    for birth, slot in enumerate(slots):
+        inherit(pool, parents[birth], slot)
+        for edit in edits[done : done + counts[birth]]:
+            change(pool, slot, edit)
+        done += counts[birth]
+        if wanted[birth]:
+            _learn(pool, trials, slot, trials.lanes)
+
+
+@kernel
+def solvers(
+    pool: Pool, trials: Trials, slots: Indices, individuals: Indices, bounds: Indices, met: CaseBits
+) -> Indices:
+    """The individuals that pass their group's cases `met`, and then every testing case."""
+    found, count = np.empty_like(individuals), 0
+    wanted = np.empty(trials.training_pages, np.int64)
+    for group in range(len(met)):
+        for page in range(len(wanted)):
+            wanted[page] = _page_of(met, group, page)
+        for individual in individuals[bounds[group] : bounds[group + 1]]:
+            slot = slots[individual]
+            failed = np.int64(pool.states[slot]["is_refuted"])
+            for page in range(len(wanted)):
+                failed |= wanted[page] & ~pool.passes[slot, page]
+            if not failed and _passes_testing(pool, trials, slot):
+                found[count] = individual
+                count += 1
+    return found[:count]
+
+
+@inline
+def _passes_testing(pool: Pool, trials: Trials, slot: int) -> bool:
+    machine, length, state = trials.machine, pool.lengths[slot], pool.states[slot]
+    resolve_jumps(pool.code, slot, length, machine.jumps)
+    first = trials.training_pages
+    # A program mostly fails where its parent did, so that one case goes first.
+    page, lanes = first + state["stumble"] // PAGE, 1 << state["stumble"] % PAGE
+    for next_page in range(first, len(trials.lanes)):
+        failed = lanes & ~run(machine, pool.code, slot, length, page, lanes)
+        if failed:
+            state["stumble"], state["is_refuted"] = (page - first) * PAGE + lowest_bit(failed), True
+            return False
+        page, lanes = next_page, trials.lanes[next_page]
+    return True
+
+
+@kernel
+def run_page(trials: Trials, code: Code, length: int, page: int) -> int:
+    """Which cases of a page the program `code[0]` passes."""
+    resolve_jumps(code, 0, length, trials.machine.jumps)
+    return run(trials.machine, code, 0, length, page, trials.lanes[page])
