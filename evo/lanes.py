@@ -112,17 +112,31 @@ def where(_: Any, bits: Any, chosen: Any, otherwise: Any) -> Any:
     return lanes(types.uint8, chosen, otherwise), emit
 
 
+def _call(builder: Any, name: str, result: Any, args: Any, **flags: Any) -> Any:
+    shape = ir.FunctionType(result, [args[0].type])
+    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}")
+    return builder.call(function, args, **flags)
+
+
 @intrinsic
 def largest(_: Any, lanes: Any) -> Any:
     """The largest of eight floats."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(ir.DoubleType(), [args[0].type])
-        name = f"llvm.vector.reduce.fmax.v{LANES}f64"
-        reduce = cgutils.get_or_insert_function(builder.module, shape, name)
-        return builder.call(reduce, args, fastmath=("nnan",))
+        name = f"vector.reduce.fmax.v{LANES}f64"
+        return _call(builder, name, ir.DoubleType(), args, fastmath=("nnan",))
 
     return types.float64(lanes), emit
+
+
+@intrinsic
+def common_bits(_: Any, lanes: Any) -> Any:
+    """The bits that all of eight 64-bit integers have."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"vector.reduce.and.v{LANES}i64", args[0].type.element, args)
+
+    return lanes.dtype(lanes), emit
 
 
 def _comparison(operator: str) -> Callable[[Any, Any], int]:
@@ -153,11 +167,7 @@ def _operation(on_integers: str = "", on_floats: str = "") -> Callable[[Any, Any
 def _float_function(name: str) -> Callable[[Any], Any]:
     def apply(_: Any, lanes: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            shape = ir.FunctionType(args[0].type, [args[0].type])
-            function = f"llvm.{name}.v{LANES}f64"
-            return builder.call(
-                cgutils.get_or_insert_function(builder.module, shape, function), args
-            )
+            return _call(builder, f"{name}.v{LANES}f64", args[0].type, args)
 
         return lanes(lanes), emit
 

@@ -5,7 +5,8 @@ Three shortcuts keep the probabilities exact:
 - Individuals with equal scores are one *kind*. Filtering ends when one kind is left.
 - A case on which the pool is tied can never split it again, so such cases are not drawn.
 - The pool is a bit set. Each case has the set of kinds at its top and the set at its bottom, so
-  scores are read only when the pool's best lies between the two.
+  scores are read only when the pool's best lies between the two. Where no score does,
+  `pass_or_fail.py` does the filtering.
 """
 
 from numbers import Integral
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phylolex.evo import pass_or_fail
 from phylolex.evo.arrays import Floats, Indices, Words
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.jit import inline, kernel
@@ -33,10 +35,9 @@ from phylolex.evo.lanes import (
     store,
     where,
 )
+from phylolex.evo.pass_or_fail import NO_BITS, ONE_BIT, WORD
 from phylolex.evo.rng import below, draw_next, seeded
 
-WORD = 64
-NO_BITS, ONE_BIT = np.uint64(0), np.uint64(1)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -100,6 +101,12 @@ def select(
         np.empty(most_words, np.uint64),
         np.empty(width, np.int32),
     )
+    sieve = pass_or_fail.Sieve(
+        np.empty((min(2 * width, pass_or_fail.MOST_CASES), LANES), np.uint64),
+        np.empty((1, LANES), np.uint64),
+        np.empty((pass_or_fail.DRAWS_AT_ONCE, LANES), np.uint64),
+        np.empty(pass_or_fail.DRAWS_AT_ONCE, np.int32),
+    )
     shared_rows = _merge_equal_rows(scores, rows)
     kind_of_row = np.full(len(scores), -1, np.int32)
     openers = np.empty(width, np.int32)
@@ -112,6 +119,12 @@ def select(
         if splitting == 0:
             for draw in range(draws[group], draws[group + 1]):
                 parents[draw] = _member(contest, 0, rng)
+            continue
+        top, bottom, won = contest.top, contest.bottom, parents[draws[group] : draws[group + 1]]
+        if pass_or_fail.suits(top, bottom, kinds, splitting):
+            pass_or_fail.choose_kinds(top, bottom, kinds, openers[:splitting], sieve, won, rng)
+            for draw, kind in enumerate(won):
+                won[draw] = _member(contest, kind, rng)
             continue
         # Draws that open with the same case are chained, to share that case's work.
         for draw in range(draws[group], draws[group + 1]):
