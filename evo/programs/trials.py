@@ -27,7 +27,7 @@ from phylolex.evo.programs.words import Code, Language
 # A fraction in a file has been rounded to binary, so arithmetic on it can miss by about this share.
 _ROUNDING = 1e-9
 # A program that has lasted this long, with few cases in all, is cheaper to finish than to revisit.
-_RUNS_BEFORE_FINISHING, _FEW_PAGES = 3, 4
+_RUNS_BEFORE_FINISHING, _FEW_PAGES = 2, 4
 
 
 class Trials(NamedTuple):

@@ -1,0 +1,123 @@
+"""The machine's memory, for a *page* of up to 64 cases at once.
+
+A cell holds the number of a row of `values`, which has one lane a case. Results go to fresh rows,
+so copying a cell copies one number, and a saved memory stays valid.
+
+A row of `memories` is working, output and global memory, each of whole blocks.
+"""
+
+from phylolex.evo.arrays import Floats, Indices
+from phylolex.evo.jit import inline
+from phylolex.evo.lanes import (
+    LANES,
+    blocks_for,
+    differ,
+    equal,
+    highest_bit,
+    load,
+    lowest_bit,
+    store,
+    where,
+)
+from phylolex.evo.programs import words as op
+from phylolex.evo.programs.program import ARGUMENT_LIMIT
+from phylolex.evo.programs.words import CELLS
+
+# Rows of `values`. An absent cell reads as 0, and ZERO is the lowest row of a present one.
+ABSENT, ZERO, CONSTANTS = 0, 1, 2
+ONE = CONSTANTS + ARGUMENT_LIMIT + 1
+FIRST_FREE_ROW = CONSTANTS + CELLS
+
+_PART = blocks_for(CELLS)
+WORKING, OUTPUT, GLOBAL, END = (part * _PART for part in range(4))
+NOW, BLANK = 0, 1
+"""The first two rows of `memories`. The others are saves."""
+
+
+@inline
+def blocks_of(lanes: int) -> tuple[int, int]:
+    return lowest_bit(lanes) >> 3, (highest_bit(lanes) >> 3) + 1
+
+
+@inline
+def read(memories: Indices, cell: int) -> int:
+    row: int = max(memories[NOW, cell], ZERO)
+    memories[NOW, cell] = row
+    return row
+
+
+@inline
+def copy(memories: Indices, source: int, target: int, start: int, end: int) -> None:
+    for block in range(start, end):
+        store(memories, target, block, load(memories, source, block))
+
+
+@inline
+def overlay(memories: Indices, upper: int, save: int, part: int) -> None:
+    """Set a part of memory to its saved cells, with the present cells of `upper` over them."""
+    for block in range(_PART):
+        cells, beneath = load(memories, NOW, upper + block), load(memories, save, part + block)
+        store(memories, NOW, part + block, where(differ(cells, ABSENT), cells, beneath))
+
+
+@inline
+def move(memories: Indices, operation: int, a: int, b: int, caller: int) -> None:
+    """Do an operation that needs no arithmetic."""
+    if operation == op.FULL_TO_GLOBAL:
+        overlay(memories, WORKING, NOW, GLOBAL)
+    elif operation == op.FULL_TO_WORKING:
+        overlay(memories, GLOBAL, NOW, WORKING)
+    elif operation == op.SET:
+        memories[NOW, a] = CONSTANTS + b
+    elif operation == op.COPY:
+        memories[NOW, b] = read(memories, a)
+    elif operation == op.SWAP:
+        memories[NOW, b], memories[NOW, a] = read(memories, a), read(memories, b)
+    elif operation == op.FROM_INPUT:
+        # A frame's input is its caller's working memory, which cannot change until it returns.
+        memories[NOW, b] = max(memories[caller, a], ZERO)
+    elif operation == op.TO_OUTPUT:
+        memories[NOW, OUTPUT * LANES + b] = read(memories, a)
+    elif operation == op.TO_GLOBAL:
+        memories[NOW, GLOBAL * LANES + b] = read(memories, a)
+    elif operation == op.FROM_GLOBAL:
+        memories[NOW, b] = read(memories, GLOBAL * LANES + a)
+
+
+@inline
+def has_same_cells(memories: Indices, save: int) -> bool:
+    """Whether the same cells are present now as in the save."""
+    mismatch = 0
+    for block in range(END):
+        now, then = load(memories, NOW, block), load(memories, save, block)
+        mismatch |= equal(now, ABSENT) ^ equal(then, ABSENT)
+    return mismatch == 0
+
+
+@inline
+def blend(
+    values: Floats, memories: Indices, save: int, lanes: int, joining: int, own: int, free: int
+) -> int:
+    """Give a save, which serves `lanes`, what the joining lanes have in memory now.
+
+    Its cells that are rows from `own` on are its alone, and may change. It takes more from `free`
+    on, and the next free one is returned.
+    """
+    for part in range(0, END, _PART):
+        changed = 0
+        for block in range(_PART):
+            now, then = load(memories, NOW, part + block), load(memories, save, part + block)
+            changed |= differ(now, then) << block * LANES
+        while changed:
+            cell = part * LANES + lowest_bit(changed)
+            changed &= changed - 1
+            row = memories[save, cell]
+            if row < own:
+                for block in range(*blocks_of(lanes)):
+                    store(values, free, block, load(values, row, block))
+                memories[save, cell] = row = free
+                free += 1
+            for block in range(*blocks_of(joining)):
+                theirs, ours = load(values, memories[NOW, cell], block), load(values, row, block)
+                store(values, row, block, where(joining >> block * LANES, theirs, ours))
+    return free
