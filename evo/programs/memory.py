@@ -19,14 +19,14 @@ from phylolex.evo.lanes import (
     store,
     where,
 )
-from phylolex.evo.programs import words as op
 from phylolex.evo.programs.program import ARGUMENT_LIMIT
 from phylolex.evo.programs.words import CELLS
 
 # Rows of `values`. An absent cell reads as 0, and ZERO is the lowest row of a present one.
 ABSENT, ZERO, CONSTANTS = 0, 1, 2
 ONE = CONSTANTS + ARGUMENT_LIMIT + 1
-FIRST_FREE_ROW = CONSTANTS + CELLS
+# Each case's last submission, and how many steps fewer than its path it has left.
+ANSWER, ANSWER_VALUE, LAG, FIRST_PAGE = range(CONSTANTS + CELLS, CONSTANTS + CELLS + 4)
 
 _PART = blocks_for(CELLS)
 WORKING, OUTPUT, GLOBAL, END = (part * _PART for part in range(4))
@@ -58,30 +58,6 @@ def overlay(memories: Indices, upper: int, save: int, part: int) -> None:
     for block in range(_PART):
         cells, beneath = load(memories, NOW, upper + block), load(memories, save, part + block)
         store(memories, NOW, part + block, where(differ(cells, ABSENT), cells, beneath))
-
-
-@inline
-def move(memories: Indices, operation: int, a: int, b: int, caller: int) -> None:
-    """Do an operation that needs no arithmetic."""
-    if operation == op.FULL_TO_GLOBAL:
-        overlay(memories, WORKING, NOW, GLOBAL)
-    elif operation == op.FULL_TO_WORKING:
-        overlay(memories, GLOBAL, NOW, WORKING)
-    elif operation == op.SET:
-        memories[NOW, a] = CONSTANTS + b
-    elif operation == op.COPY:
-        memories[NOW, b] = read(memories, a)
-    elif operation == op.SWAP:
-        memories[NOW, b], memories[NOW, a] = read(memories, a), read(memories, b)
-    elif operation == op.FROM_INPUT:
-        # A frame's input is its caller's working memory, which cannot change until it returns.
-        memories[NOW, b] = max(memories[caller, a], ZERO)
-    elif operation == op.TO_OUTPUT:
-        memories[NOW, OUTPUT * LANES + b] = read(memories, a)
-    elif operation == op.TO_GLOBAL:
-        memories[NOW, GLOBAL * LANES + b] = read(memories, a)
-    elif operation == op.FROM_GLOBAL:
-        memories[NOW, b] = read(memories, GLOBAL * LANES + a)
 
 
 @inline

@@ -9,7 +9,8 @@ import numpy as np
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.lanes import lane_matrix
 from phylolex.evo.programs.cases import Task
-from phylolex.evo.programs.machine import ANSWER, ANSWER_VALUE, NO_ANSWER, PAGE
+from phylolex.evo.programs.machine import NO_ANSWER, PAGE
+from phylolex.evo.programs.memory import ANSWER, ANSWER_VALUE
 from phylolex.evo.programs.program import MAX_LENGTH, Program
 from phylolex.evo.programs.tasks import make_task
 from phylolex.evo.programs.trials import make_trials, run_page, unpacked

@@ -11,7 +11,6 @@ from phylolex.evo.programs.cases import Cases, Task
 from phylolex.evo.programs.jumps import resolve_jumps
 from phylolex.evo.programs.machine import (
     FIRST_INPUT,
-    FIRST_PAGE,
     PAGE,
     RIGHT_ANSWER,
     RIGHT_VALUE,
@@ -20,6 +19,7 @@ from phylolex.evo.programs.machine import (
     make_machine,
     run,
 )
+from phylolex.evo.programs.memory import FIRST_PAGE
 from phylolex.evo.programs.pool import Pool, change, inherit
 from phylolex.evo.programs.tasks import TABLE
 from phylolex.evo.programs.words import Code, Language
@@ -101,7 +101,7 @@ def _learn(pool: Pool, trials: Trials, slot: int, wanted: Code) -> None:
         lanes = wanted[page] & ~pool.known[slot, page]
         pool.known[slot, page] |= lanes
         if lanes and wanted[page] == trials.lanes[page]:
-            pool.passes[slot, page] |= run(machine, pool.code, slot, length, page, lanes)
+            pool.passes[slot, page] |= run(machine, pool.code[slot, :length], page, lanes)
             lanes = 0
         while lanes:
             _copy_case(machine, page, lowest_bit(lanes), last, gathered)
@@ -126,7 +126,7 @@ def _copy_case(machine: Machine, page: int, lane: int, to_page: int, to_lane: in
 @inline
 def _run_gathered(pool: Pool, trials: Trials, slot: int, count: int) -> None:
     lanes, page = ~(-2 << count - 1), len(trials.lanes) - 1
-    passed = run(trials.machine, pool.code, slot, pool.lengths[slot], page, lanes)
+    passed = run(trials.machine, pool.code[slot, : pool.lengths[slot]], page, lanes)
     for lane in range(count):
         case = trials.origins[lane]
         pool.passes[slot, case // PAGE] |= (passed >> lane & 1) << case % PAGE
@@ -203,7 +203,7 @@ def _passes_testing(pool: Pool, trials: Trials, slot: int) -> bool:
     # A program mostly fails where its parent did, so that one case goes first.
     page, lanes = first + state["stumble"] // PAGE, 1 << state["stumble"] % PAGE
     for next_page in range(first, len(trials.lanes)):
-        failed = lanes & ~run(machine, pool.code, slot, length, page, lanes)
+        failed = lanes & ~run(machine, pool.code[slot, :length], page, lanes)
         if failed:
             state["stumble"], state["is_refuted"] = (page - first) * PAGE + lowest_bit(failed), True
             return False
@@ -215,4 +215,4 @@ def _passes_testing(pool: Pool, trials: Trials, slot: int) -> bool:
 def run_page(trials: Trials, code: Code, length: int, page: int) -> int:
     """Which cases of a page the program `code[0]` passes."""
     resolve_jumps(code, 0, length, trials.machine.jumps)
-    return run(trials.machine, code, 0, length, page, trials.lanes[page])
+    return run(trials.machine, code[0, :length], page, trials.lanes[page])
