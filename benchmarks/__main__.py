@@ -6,10 +6,20 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import engine, latency, loading, streaming
+from benchmarks import engine, latency, loading, programs, streaming, successes
 from benchmarks.harness import phylolex
 
-PARTS = ("engine", "long-run", "loading", "streaming", "latency")
+PARTS = (
+    "engine",
+    "long-run",
+    "programs",
+    "program-runs",
+    "successes",
+    "loading",
+    "streaming",
+    "latency",
+)
+REFERENCE_PROGRAMS = {"engine": "diagnostics", "programs": "prog_synth"}
 
 
 def main() -> None:
@@ -18,25 +28,37 @@ def main() -> None:
     parser.add_argument(
         "--reference",
         type=Path,
-        help="the papers' compiled `diagnostics` program, or the folder that holds it",
+        help="the folder with the papers' compiled programs, `diagnostics` and `prog_synth`",
+    )
+    parser.add_argument(
+        "--cases", type=Path, help="the papers' case files, in place of generated ones"
     )
     options = parser.parse_args()
-    reference = options.reference and options.reference.absolute()
-    if reference and reference.is_dir():
-        reference /= "diagnostics"
-    if reference and not os.access(reference, os.X_OK):
-        parser.error(f"{reference} is not a program")
+    cases, parts = options.cases and options.cases.absolute(), options.parts or PARTS
+    reference: dict[str, Path] = {}
+    for part, name in REFERENCE_PROGRAMS.items():
+        if options.reference and part in parts:
+            reference[part] = options.reference.absolute() / name
+            if not os.access(reference[part], os.X_OK):
+                parser.error(f"{reference[part]} is not a program")
     os.environ.pop("NEO4J_URI", None)  # the timings are of private servers
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    for part in options.parts or PARTS:
+    for part in parts:
         with tempfile.TemporaryDirectory() as folder:
             scratch = Path(folder)
             phylolex("run", scratch / "compile", *latency.EVERY_KERNEL)
+            phylolex("run", scratch / "compile", *latency.EVERY_KERNEL, "--problem", "median")
             match part:
                 case "engine":
-                    engine.diagnostic_rows(scratch, reference)
+                    engine.diagnostic_rows(scratch, reference.get(part))
                 case "long-run":
                     engine.long_run(scratch)
+                case "programs":
+                    programs.program_rows(scratch, reference.get(part), cases)
+                case "program-runs":
+                    programs.long_runs(scratch, cases)
+                case "successes":
+                    successes.table_one(cases)
                 case "loading":
                     loading.million_taxa(scratch)
                 case "streaming":
@@ -46,4 +68,5 @@ def main() -> None:
                     latency.commands(scratch)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import LONG_RUN, one_core, phylolex, print_table, timed
+from benchmarks.harness import LONG_RUN, one_core, phylolex, print_table, reference_seconds
 
 GENERATIONS = 1000
 REPEATS = 5
@@ -18,35 +18,19 @@ METHODS = (
 )
 
 
-def _reference_seconds(
-    program: Path, scratch: Path, problem: str, sampling: str, estimator: str
-) -> float:
-    """CPU time at the papers' settings, of the faster form of the estimator."""
-    never = 10 * GENERATIONS
-    settings = {
+def _reference_settings(problem: str, sampling: str) -> dict[str, object]:
+    return {
         "DIAGNOSTIC": problem,
         "EVAL_MODE": sampling,
         "MAX_GENS": GENERATIONS,
         "SEED": 1,
         "POP_SIZE": 500,
         "INIT_POP_RAND": 0,
-        "SELECTION": "lexicase",
         "ACCURACY": 0.96,
         "NUM_COHORTS": 10,
         "TEST_DOWNSAMPLE_RATE": 0.1,
         "EVAL_MAX_PHYLO_SEARCH_DEPTH": 10,
-        "OUTPUT_SUMMARY_DATA_INTERVAL": never,
-        "PRINT_INTERVAL": never,
-        "SNAPSHOT_INTERVAL": never,
     }
-    options = [word for name, value in settings.items() for word in (f"-{name}", value)]
-    seconds = []
-    for form in [estimator] if estimator == "none" else [estimator, f"{estimator}-opt"]:
-        run = timed(program, *options, "-EVAL_FIT_EST_MODE", form, cwd=scratch)
-        if f"update: {GENERATIONS};" not in run.stdout:
-            raise SystemExit(f"the reference did not finish:\n{run.stdout[-500:]}")
-        seconds.append(run.cpu_seconds)
-    return min(seconds)
 
 
 def diagnostic_rows(scratch: Path, reference: Path | None) -> None:
@@ -60,7 +44,8 @@ def diagnostic_rows(scratch: Path, reference: Path | None) -> None:
             whole = statistics.median(run.cpu_seconds for run in runs)
             row = [problem, f"{sampling}, {estimator}", f"{1000 * ours / GENERATIONS:.3f}"]
             if reference:
-                theirs = _reference_seconds(reference, scratch, problem, sampling, estimator)
+                settings = _reference_settings(problem, sampling)
+                theirs = GENERATIONS * reference_seconds(reference, scratch, estimator, settings)
                 ratios.append(theirs / ours)
                 row += [f"{1000 * theirs / GENERATIONS:.1f}", f"{ratios[-1]:.0f}"]
             yield [*row, *["-"] * (5 - len(row)), f"{whole:.2f}"]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -49,6 +50,23 @@ def timed(*command: object, **options: Any) -> Timed:
 
 def phylolex(*arguments: object, **options: Any) -> Timed:
     return timed(PHYLOLEX, *arguments, "--json", **options)
+
+
+def reference_seconds(
+    program: Path, scratch: Path, estimator: str, settings: dict[str, object]
+) -> float:
+    """The reference's CPU time a generation, with the faster form of the estimator."""
+    quiet = ("OUTPUT_SUMMARY_DATA_INTERVAL", "PRINT_INTERVAL", "SNAPSHOT_INTERVAL")
+    settings = settings | {"SELECTION": "lexicase"} | dict.fromkeys(quiet, 1_000_000)
+    options = [word for name, value in settings.items() for word in (f"-{name}", value)]
+    seconds = []
+    for form in [estimator] if estimator == "none" else [estimator, f"{estimator}-opt"]:
+        run = timed(program, *options, "-EVAL_FIT_EST_MODE", form, cwd=scratch)
+        last = int(["0", *re.findall(r"^update: (\d+);", run.stdout, re.MULTILINE)][-1])
+        if last != settings["MAX_GENS"] and "Found solution" not in run.stdout:
+            raise SystemExit(f"the reference did not finish:\n{run.stdout[-500:]}")
+        seconds.append(run.cpu_seconds / last)
+    return min(seconds)
 
 
 @contextlib.contextmanager
