@@ -19,11 +19,12 @@ from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
 from phylolex.evo.scoretable import ScoreTable
 from phylolex.evo.selection import select
-from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings
+from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings, is_synthesis
 
-BEHAVIOUR_VERSION = 1
+BEHAVIOUR_VERSION = 2
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
 
+_SERIES_EVERY = 10
 _NOT_IN_THE_ID = frozenset(
     {"generations", "evaluations", "history", "phenotypes", "series_every"}
     | {"nk", "train", "test", "case_seed"}  # what these give is in it, as digests
@@ -62,6 +63,9 @@ class Evolution:
         )
         self.settings: dict[str, Any] = chosen | {"rate": self.sample.rate}
         """The settings as they took effect."""
+        # A row of the series needs true scores, which for programs cost a generation of all cases.
+        spacing = round(1 / self.sample.rate) if is_synthesis(chosen["problem"]) else 0
+        self.settings.setdefault("series_every", max(_SERIES_EVERY, spacing))
         self.last_generation = self._last_generation()
         self.generation = -1
         self._rng = seeded(chosen["seed"])
@@ -124,7 +128,9 @@ class Evolution:
         elif not sample.is_full:
             scores, rows = sample.visible(scores, rows)
         bounds = sample.bounds
-        self.parents = select(scores, rows, sample.individuals, bounds, bounds, self._rng)
+        picks = select(scores, rows, sample.individuals, bounds, bounds, self._rng)
+        # In order, relatives stay side by side, which suits the processor's caches and predictors.
+        self.parents = _sorted(picks)
 
     def _reproduce(self) -> None:
         if self.tree.is_full:
@@ -186,6 +192,20 @@ class Evolution:
             missing_share=missing / scores,
             mean_distance=distance / estimated if estimated else None,
         )
+
+
+@kernel
+def _sorted(individuals: Indices) -> Indices:
+    ends = np.zeros(len(individuals) + 1, np.int32)
+    for individual in individuals:
+        ends[individual + 1] += 1
+    for individual in range(len(individuals)):
+        ends[individual + 1] += ends[individual]
+    ordered = np.empty_like(individuals)
+    for individual in individuals:
+        ordered[ends[individual]] = individual
+        ends[individual] += 1
+    return ordered
 
 
 @kernel

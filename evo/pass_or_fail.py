@@ -108,7 +108,7 @@ def _sift(sieve: Sieve, last_row: np.uint64, won: Indices, rng: Words) -> None:
     while undecided:
         left = np.uint64(0)
         for place in range(undecided):
-            draw, random = np.uint32(draws[place]), next_word(rng)
+            draw, random = draws[place], next_word(rng)
             pool = load(pools, draw, 0)
             for shift in range(0, WORD, _CASE_BITS):
                 kept = bit_and(pool, load(sieve.passers, random >> np.uint64(shift) & last_row, 0))

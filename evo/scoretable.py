@@ -179,15 +179,17 @@ def _request(
 ) -> tuple[Indices, Indices, CaseBits]:
     job_slots, job_rows = np.empty_like(slots), np.empty_like(rows)
     job_cases = np.empty((len(rows), known.shape[1]), np.uint8)
-    jobs = 0
+    groups, jobs = np.empty_like(individuals), 0
     for group in range(len(case_bits)):
         for individual in individuals[bounds[group] : bounds[group + 1]]:
-            row, lacking = rows[individual], 0
-            for block in range(known.shape[1]):
-                new = case_bits[group, block] & ~known[row, block]
-                job_cases[jobs, block] = new
-                known[row, block] |= new
-                lacking |= new
-            job_slots[jobs], job_rows[jobs] = slots[individual], row
-            jobs += lacking != 0
+            groups[individual] = group
+    for individual, row in enumerate(rows):
+        group, lacking = groups[individual], 0
+        for block in range(known.shape[1]):
+            new = case_bits[group, block] & ~known[row, block]
+            job_cases[jobs, block] = new
+            known[row, block] |= new
+            lacking |= new
+        job_slots[jobs], job_rows[jobs] = slots[individual], row
+        jobs += lacking != 0
     return job_slots[:jobs], job_rows[:jobs], job_cases[:jobs]

@@ -107,7 +107,8 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         Record each taxon's true scores on all cases. By default for programs and NK, unless
         the history is all.
     series_every
-        Generations between the rows of the time series.
+        Generations between the rows of the time series. By default 10, or for programs 1 / rate
+        if that is more.
     """
 
     problem: (
@@ -150,7 +151,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     taxa: Literal["genotype", "individual"] = "genotype"
     history: Literal["pruned", "all", "none"] = "pruned"
     phenotypes: bool | None = None
-    series_every: int = Field(10, ge=1, le=MAX_GENERATIONS)
+    series_every: int | None = Field(None, ge=1, le=MAX_GENERATIONS)
 
     @pydantic.model_validator(mode="wrap")
     @classmethod
@@ -181,7 +182,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         }
 
     def _defaults(self, problem: str) -> dict[str, Any]:
-        defaults: dict[str, Any] = {"phenotypes": self.history == "pruned"}
+        defaults: dict[str, Any] = {"phenotypes": self.history == "pruned", "series_every": None}
         if limit := _PROGRAM_LIMITS.get(problem):
             own = {"tolerance": 0.0} if problem == "table" else {"case_seed": 0}
             return {

@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 LOCK = "run.lock"
 HISTORIES = ("none", "pruned", "all")  # from the least full
-_MANIFEST_KEYS = frozenset({"run", "finished", "settings", "result", "tables"})
+_MANIFEST_KEYS = frozenset({"run", "finished", "settings", "case_set", "result", "tables"})
 _LISTED_RUNS = 8
 
 type StudyPath = str | os.PathLike[str]

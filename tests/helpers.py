@@ -15,13 +15,6 @@ def small_run(study, **changes):
     return Study(study).run(result["run"])
 
 
-def sum_table(path, rows):
-    """A table whose output is the sum of its two inputs."""
-    cases = (f"{n % 7},{n * n % 11 - 4},{n % 7 + n * n % 11 - 4}\n" for n in range(rows))
-    path.write_text("x,y,total\n" + "".join(cases))
-    return path
-
-
 def command(*arguments, **options):
     return subprocess.run(
         [PHYLOLEX, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options

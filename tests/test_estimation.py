@@ -1,4 +1,3 @@
-import itertools
 import math
 
 import numpy as np
@@ -108,10 +107,11 @@ def test_without_an_estimator_only_this_generations_cases_choose_the_parents(sam
         evolution = Evolution(random_settings(seed, sampling=sampling, n=5, generations=60))
         for tree in follow(evolution):
             traits = np.array([true_traits(evolution, t.genome) for t in tree.population])
-            bounds = itertools.pairwise(evolution.sample.bounds)
-            for (members, cases), draws in zip(groups_of(evolution.sample), bounds, strict=True):
+            for members, cases in groups_of(evolution.sample):
                 chances = lexicase_probabilities(traits[np.ix_(members, cases)].tolist())
-                assert set(evolution.parents[slice(*draws)]) <= set(np.array(members)[chances > 0])
+                picks = [parent for parent in evolution.parents if parent in members]
+                assert len(picks) == len(members)
+                assert set(picks) <= set(np.array(members)[chances > 0])
 
 
 @pytest.mark.parametrize("depth", [10, "unlimited"])

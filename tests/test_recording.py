@@ -128,7 +128,7 @@ def test_a_drawn_seed_is_recorded_and_gives_the_run_again(tmp_path):
 def test_a_seed_gives_the_same_run_in_every_release(study):
     # If this fails, the engine's behaviour has changed: raise BEHAVIOUR_VERSION and renew these.
     run = small_run(study, sampling="cohort", rate=0.25, estimator="relative")
-    assert (run.id, run.result["winner"], run.result["taxa"]) == ("130c8ac85c9cdcb2", 1030, 113)
+    assert (run.id, run.result["winner"], run.result["taxa"]) == ("085f3b013bf4451f", 1055, 93)
 
 
 def test_the_id_covers_the_course_and_nothing_else():

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from twins import assert_frequencies, groups_of, lexicase_probabilities
@@ -42,8 +44,32 @@ def test_pools_that_span_words_and_cases_that_span_blocks(seed):
     assert_frequencies(counts(scores, seed, 200_000), lexicase_probabilities(deciding.tolist()))
 
 
-def test_successive_draws_are_independent():
-    scores = [[2, 0, 1], [0, 2, 1], [2, 1, 0], [1, 1, 1], [2, 0, 1]]
+@pytest.mark.parametrize("seed", range(3))
+def test_pass_or_fail_pools_that_span_words(seed):
+    rng = np.random.default_rng(seed)
+    rows = [row for row in itertools.product([0, 1], repeat=7) if sum(row) <= 3 + rng.integers(2)]
+    deciding = rng.permutation([*rows, *rows[::5]])
+    scores = np.ones((len(deciding), 20))
+    scores[:, rng.choice(20, 7, replace=False)] = deciding * rng.random(7) - 5
+    assert len(rows) > 64
+    assert_frequencies(counts(scores, seed, 200_000), lexicase_probabilities(deciding.tolist()))
+
+
+@pytest.mark.parametrize("losers", [0, 50, 51, 300])
+def test_equal_rivals_on_both_sides_of_the_limit_of_512_kinds(losers):
+    rows = np.array(list(itertools.product([0, 1], repeat=11)))
+    scores = np.vstack((rows[rows.sum(axis=1) == 4][:losers], rows[rows.sum(axis=1) == 5]))
+    assert_frequencies(counts(scores, losers), (scores.sum(axis=1) == 5) / 462)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        [[2, 0, 1], [0, 2, 1], [2, 1, 0], [1, 1, 1], [2, 0, 1]],
+        [[1, 0, 1], [0, 1, 1], [1, 1, 0], [0, 0, 1], [1, 0, 1]],
+    ],
+)
+def test_successive_draws_are_independent(scores):
     pairs = lexicase(scores, 100_000, seed=1).reshape(-1, 2) @ [5, 1]
     chances = lexicase_probabilities(scores)
     assert_frequencies(np.bincount(pairs, minlength=25), np.outer(chances, chances).ravel())

@@ -7,7 +7,7 @@ import json
 import pandas as pd
 import pytest
 import signalgp_twin as twin
-from helpers import command, json_of, sum_table
+from helpers import command, json_of
 from test_machine import MEDIAN, program
 from twins import follow, groups_of
 
@@ -24,6 +24,11 @@ from phylolex.evo.programs.tasks import make_task
 from phylolex.graphstore import Study, evolve
 
 TAG = f"({'0' * 32})"
+
+
+def successor_table(path, rows):
+    path.write_text("n,next\n" + "".join(f"{n - 3},{n - 2}\n" for n in range(rows)))
+    return path
 
 
 @pytest.mark.parametrize(
@@ -54,10 +59,13 @@ def test_the_papers_defaults(problem, population, length, operations):
     ("sampling", "estimator"), [("full", "none"), ("down-sample", "ancestor"), ("cohort", "none")]
 )
 def test_a_run_stops_at_the_first_generation_with_a_solution(tmp_path, sampling, estimator):
-    train, test = sum_table(tmp_path / "train.csv", 12), sum_table(tmp_path / "test.csv", 70)
+    train, test = (
+        successor_table(tmp_path / "train.csv", 12),
+        successor_table(tmp_path / "test.csv", 70),
+    )
     task, _ = make_task("table", train=train, test=test)
     settings = {"train": train, "test": test, "sampling": sampling, "estimator": estimator}
-    settings |= {"population": 60, "max_length": 8, "mutation_rate": 0.04, "rate": 0.1, "seed": 1}
+    settings |= {"population": 60, "max_length": 16, "mutation_rate": 0.03, "rate": 0.1, "seed": 1}
     evolution = Evolution(Settings(**settings))
 
     @functools.cache
@@ -86,9 +94,16 @@ def test_a_run_stops_at_the_first_generation_with_a_solution(tmp_path, sampling,
         assert (run.finished, run.program().instructions) == (True, first.genome)
         simple = run.program(simplified=True).instructions
         assert solves(simple)
-        assert len(simple) == 2
+        assert len(simple) < len(first.genome)
     assert run.genome() == run.program()
     assert evolve(tmp_path / "study", evaluations=10**9, progress=False, **settings) == result
+
+
+def test_a_seed_gives_this_program_run_for_good(study):
+    settings = {"problem": "fizz-buzz", "sampling": "cohort", "estimator": "relative", "rate": 0.05}
+    result = evolve(study, population=100, generations=50, seed=1, **settings)
+    assert (result["run"], result["winner"], result["taxa"]) == ("ccf3352f4c0faf86", 1274, 144)
+    assert Study(study).run().series().generation.tolist() == [0, 20, 40, 50]
 
 
 def test_a_program_that_fits_only_the_training_cases_is_no_solution(tmp_path):

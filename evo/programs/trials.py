@@ -82,14 +82,19 @@ def _page_of(cases: CaseBits, row: int, page: int) -> int:
     return lanes
 
 
-@shared
+@inline
 def _learn(pool: Pool, trials: Trials, slot: int, wanted: Code) -> None:
     """Run the program on those wanted training cases whose result is not known."""
-    pages, lacking = trials.training_pages, 0
-    for page in range(pages):
+    lacking = 0
+    for page in range(trials.training_pages):
         lacking |= wanted[page] & ~pool.known[slot, page]
-    if not lacking:
-        return
+    if lacking:
+        _run_lacking(pool, trials, slot, wanted)
+
+
+@shared
+def _run_lacking(pool: Pool, trials: Trials, slot: int, wanted: Code) -> None:
+    pages = trials.training_pages
     machine, length, state = trials.machine, pool.lengths[slot], pool.states[slot]
     resolve_jumps(pool.code, slot, length, machine.jumps)
     if state["runs"] >= _RUNS_BEFORE_FINISHING and pages <= _FEW_PAGES:
@@ -142,6 +147,8 @@ def evaluate(
             wanted[page] = _page_of(cases, job, page)
         _learn(pool, trials, slot, wanted)
         for block in range(cases.shape[1]):
+            if not cases[job, block]:
+                continue
             passed = pool.passes[slot, block * LANES // PAGE] >> (block * LANES) % PAGE
             score, held = where(passed, spread(1.0), 0.0), load(scores, rows[job], block)
             store(scores, rows[job], block, where(cases[job, block], score, held))
