@@ -94,7 +94,7 @@ def test_a_run_stops_at_the_first_generation_with_a_solution(tmp_path, sampling,
         assert (run.finished, run.program().instructions) == (True, first.genome)
         simple = run.program(simplified=True).instructions
         assert solves(simple)
-        assert len(simple) < len(first.genome)
+        assert not any(solves(simple[:at] + simple[at + 1 :]) for at in range(len(simple)))
     assert run.genome() == run.program()
     assert evolve(tmp_path / "study", evaluations=10**9, progress=False, **settings) == result
 
