@@ -1,5 +1,6 @@
 """How long the commands keep a user waiting."""
 
+import itertools
 import os
 import statistics
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from benchmarks.harness import (
     private_server,
     timed,
 )
+from phylolex.evo import write_programs
 from phylolex.graphstore import Study, server
 
 REPEATS = 5
@@ -66,5 +68,27 @@ def _rows(scratch: Path) -> Iterator[list[str]]:
     yield _row("`demo`", demo, repeats=1)
 
 
+def _program_rows(scratch: Path) -> Iterator[list[str]]:
+    median = ("--problem", "median")
+    yield _row(
+        "a tiny `run` of programs", lambda: phylolex("run", scratch / "tiny", *median, *_TINY)
+    )
+    cold = os.environ | {"PHYLOLEX_CACHE": str(scratch / "another-empty-cache")}
+    first = ("run", scratch / "first", *median, *EVERY_KERNEL)
+    yield _row("the first one, which compiles", lambda: phylolex(*first, env=cold), repeats=1)
+    study, file = scratch / "programs", scratch / "programs.sgp"
+    phylolex("run", study, *median, *EVERY_KERNEL[:-1], 1000, "--seed", 1)
+    run = Study(study).run()
+    write_programs(file, map(run.program, run.taxa().id[-500:]))
+    yield _row("`evaluate`, 500 programs", lambda: phylolex("evaluate", file, *median))
+    ancestor = ("program", study, "--taxon", run.taxa().id.iloc[-1])
+    yield _row("`program`", lambda: phylolex(*ancestor))
+    yield _row("`program --simplify`", lambda: phylolex(*ancestor, "--simplify"))
+    with private_server(study):
+        phylolex("query", study, _COUNT)
+        yield _row("`query case-changes`", lambda: phylolex("query", study, "case-changes"))
+
+
 def commands(scratch: Path) -> None:
-    print_table("Commands", ["command", "median, s", "slowest, s"], _rows(scratch))
+    rows = itertools.chain(_rows(scratch), _program_rows(scratch))
+    print_table("Commands", ["command", "median, s", "slowest, s"], rows)

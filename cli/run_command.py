@@ -15,7 +15,7 @@ def run(
     study: StudyFolder,
     /,
     *,
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    settings: Annotated[Settings | None, Parameter(name="*", negative=None)] = None,
     stream: bool = False,
     neo4j: ServerUri = None,
     json: AsJson = False,

@@ -19,12 +19,11 @@ from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
 from phylolex.evo.scoretable import ScoreTable
 from phylolex.evo.selection import select
-from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings, is_synthesis
+from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings, sized_defaults
 
 BEHAVIOUR_VERSION = 2
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
 
-_SERIES_EVERY = 10
 _NOT_IN_THE_ID = frozenset(
     {"generations", "evaluations", "history", "phenotypes", "series_every"}
     | {"nk", "train", "test", "case_seed"}  # what these give is in it, as digests
@@ -61,11 +60,11 @@ class Evolution:
         self.sample = Sample(
             settings.sampling, settings.rate, chosen["population"], self.problem.cases
         )
-        self.settings: dict[str, Any] = chosen | {"rate": self.sample.rate}
+        rate = self.sample.rate
+        self.settings: dict[str, Any] = (
+            sized_defaults(chosen, self.problem.cases, rate) | chosen | {"rate": rate}
+        )
         """The settings as they took effect."""
-        # A row of the series needs true scores, which for programs cost a generation of all cases.
-        spacing = round(1 / self.sample.rate) if is_synthesis(chosen["problem"]) else 0
-        self.settings.setdefault("series_every", max(_SERIES_EVERY, spacing))
         self.last_generation = self._last_generation()
         self.generation = -1
         self._rng = seeded(chosen["seed"])

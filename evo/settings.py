@@ -29,7 +29,6 @@ _RANDOM_NK_DEFAULTS = frozendict(n=20, landscape_seed=0)
 _SYNTHESIS_DEFAULTS = frozendict(
     population=1000,
     depth=5,
-    evaluations=30_000_000,
     mutation_rate=0.001,
     slip_rate=0.05,
     train=None,
@@ -39,6 +38,8 @@ _SYNTHESIS_DEFAULTS = frozendict(
 _PROGRAM_LIMITS = frozendict(
     {"median": 64, "small-or-large": 64, "grade": 128, "fizz-buzz": 128, "table": 64}
 )
+_PROGRAM_EVALUATIONS, _EVALUATIONS_A_ROW = 30_000_000, 300_000
+_SERIES_EVERY = 10
 _BUDGETS = ("generations", "evaluations")
 
 
@@ -68,7 +69,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         The last generation to evaluate. With no limit given 50,000, or 500 on NK.
     evaluations
         Stop after the generation that takes the evaluations past this. With no limit given
-        30,000,000 for programs.
+        30,000,000 for programs, or 300,000 for each row of a table if that is more.
     traits
         Diagnostics: genes, each of which is one case. By default 100.
     mutation_rate
@@ -161,16 +162,21 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
         except pydantic.ValidationError as error:
             raise PhylolexError(_describe(error)) from None
 
+    @property
+    def chosen_problem(self) -> str:
+        implied = "nk" if self.nk else "table" if self.train else "multipath-exploration"
+        return self.problem or implied
+
     def with_defaults(self) -> dict[str, Any]:
         """The settings that apply to the problem, with its defaults and a seed filled in."""
         given = self.model_dump(exclude_none=True)
-        implied = "nk" if self.nk else "table" if self.train else "multipath-exploration"
-        problem = self.problem or implied
+        problem = self.chosen_problem
         defaults = self._defaults(problem) | {"problem": problem, "seed": secrets.randbits(48)}
         for name in given.keys() - defaults.keys() - set(_BUDGETS):
             if type(self).model_fields[name].default is None:
                 subject = "a landscape from a file" if "nk" in defaults else problem
-                raise PhylolexError(f"{name.replace('_', '-')} does not apply to {subject}")
+                hint = "" if self.problem or self.nk or self.train else "; give --problem"
+                raise PhylolexError(f"{name.replace('_', '-')} does not apply to {subject}{hint}")
         if given.keys() & _BUDGETS:
             defaults |= dict.fromkeys(_BUDGETS)
         merged: dict[str, Any] = defaults | given
@@ -198,6 +204,18 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
             return {**defaults, **_NK_DEFAULTS, "nk": self.nk}
         k = min(2, (self.n or _RANDOM_NK_DEFAULTS["n"]) - 1)
         return {**defaults, **_NK_DEFAULTS, **_RANDOM_NK_DEFAULTS, "k": k}
+
+
+def sized_defaults(chosen: dict[str, Any], cases: int, rate: float) -> dict[str, Any]:
+    """The defaults that `with_defaults` leaves open, as they depend on the number of cases."""
+    if not is_synthesis(chosen["problem"]):
+        return {"series_every": _SERIES_EVERY}
+    # A row of the series needs true scores, which for programs cost a generation of all cases.
+    defaults = {"series_every": max(_SERIES_EVERY, round(1 / rate))}
+    if not chosen.keys() & _BUDGETS:
+        rows = cases if chosen["problem"] == "table" else 0
+        defaults["evaluations"] = max(_PROGRAM_EVALUATIONS, _EVALUATIONS_A_ROW * rows)
+    return defaults
 
 
 def _describe(error: pydantic.ValidationError) -> str:

@@ -46,13 +46,15 @@ ORDER = frozendict(taxa="id", edges="child", mutations="taxon", series="generati
 def tree_tables(recorded: Recorded, problem: Problem, case_set: str) -> dict[str, pa.Table]:
     """The taxa, edges, mutations and phenotypes tables of some of the engine's taxa."""
     (records, mutations), found = recorded
-    phenotypes = _phenotype_table(found.scores if found else np.zeros((0, 1)), case_set)
+    scores, holders = found or (np.zeros((0, 1)), np.zeros(0, np.int32))
+    totals = records["score"][np.unique(holders, return_index=True)[1]]
+    phenotypes = _phenotype_table(scores, totals, case_set)
 
     def field(name: str) -> np.ndarray:
         return records[name].astype(np.float64 if name == "score" else np.int64)
 
     columns: dict[str, Any] = {name: field(name) for name in {*TAXA.names} & {*(TAXON.names or ())}}
-    columns["phenotype"] = phenotypes["id"].take(found.of_taxa) if found else pa.nulls(len(records))
+    columns["phenotype"] = phenotypes["id"].take(holders) if found else pa.nulls(len(records))
     columns["score_is_true"] = np.ones(len(records), bool)
     columns["destruction_time"] = pa.array(columns["destruction_time"], mask=columns["members"] > 0)
     ids, parents = columns["id"], field("parent_id")
@@ -67,7 +69,7 @@ def tree_tables(recorded: Recorded, problem: Problem, case_set: str) -> dict[str
     }
 
 
-def _phenotype_table(scores: np.ndarray, case_set: str) -> pa.Table:
+def _phenotype_table(scores: np.ndarray, totals: np.ndarray, case_set: str) -> pa.Table:
     """An id hashes the case set and the scores, so that all runs give a phenotype the same one."""
     prefix = case_set.encode()
     ids = [
@@ -78,8 +80,7 @@ def _phenotype_table(scores: np.ndarray, case_set: str) -> pa.Table:
     return pa.table(
         {
             "id": pa.array(ids, pa.string()),
-            # Added in the cases' order, as a taxon's score is.
-            "score": scores.cumsum(axis=1, dtype=float)[:, -1].copy(),
+            "score": totals,
             "scores": lists.cast(pa.large_list(lists.type.value_type)),
         }
     )

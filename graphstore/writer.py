@@ -6,8 +6,10 @@ it commits, and fails if one has come between, so no taxon is ever added twice. 
 second has a short-lived `RunLoad` node as its guard.
 """
 
+import contextlib
 import secrets
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import batched, groupby
@@ -79,13 +81,22 @@ WITH p, row UNWIND row.taxa AS id
 MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
 CREATE (t)-[:HAS_PHENOTYPE]->(p)"""
 _SCORES_A_BATCH = 400_000
-# How a transaction fails when it deletes a phenotype while another run links to it.
-_CLASHES = ("EntityNotFound", "ConstraintValidationFailed")
 _UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
 
 
 class OvertakenError(Exception):
     """Someone else changed the run's graph during this load."""
+
+
+@contextlib.contextmanager
+def _clashes_as_overtaking() -> Iterator[None]:
+    """A transaction fails when one run deletes a phenotype just as another links to it."""
+    try:
+        yield
+    except neo4j.exceptions.ClientError as error:
+        if (error.code or "").endswith(("EntityNotFound", "ConstraintValidationFailed")):
+            raise OvertakenError from error
+        raise
 
 
 @dataclass
@@ -95,6 +106,7 @@ class _Guard:
 
 
 class Writer:
+    @_clashes_as_overtaking()
     def __init__(self, graph: Graph, run_id: str, description: dict[str, Any]) -> None:
         """Take over the run's graph. `description` is for its `Run` node, if it has none yet."""
         self._graph, self._run_id = graph, run_id
@@ -199,13 +211,8 @@ class Writer:
         return len(batch.columns["id"])
 
     def _write(self, work: str, items: int, **parameters: Any) -> None:
-        with self._graph.session() as session:
-            try:
-                session.execute_write(self._under_guard, self._run, work, items, parameters)
-            except neo4j.exceptions.ClientError as error:
-                if (error.code or "").endswith(_CLASHES):
-                    raise OvertakenError from error
-                raise
+        with _clashes_as_overtaking(), self._graph.session() as session:
+            session.execute_write(self._under_guard, self._run, work, items, parameters)
         self._run.revision += 1
 
     def _under_guard(

@@ -136,13 +136,39 @@ def test_a_table_of_labels_from_the_command_line(study, tmp_path):
     assert len(run.program(parent, simplified=True).instructions) < len(old)
 
 
-def test_fractions_pass_within_rounding_or_the_tolerance(tmp_path):
-    (table := tmp_path / "t.csv").write_text("a,b,sum\n0.1,0.2,0.3\n1,2,3.01\n1e-12,0,2e-12\n")
-    adder = program("Add 0 1 2", "SubmitOutput 2")
-    assert evaluate(adder, train=table)[0]["passes"] == "100"
-    assert evaluate(adder, train=table, tolerance=0.02)[0]["passes"] == "111"
-    table.write_text("a,b,sum\n10000000000,1,10000000002\n")
-    assert evaluate(adder, train=table)[0]["passes"] == "0"
+@pytest.mark.parametrize(
+    ("row", "tolerance", "passes"),
+    [
+        ("0.1,0.2,0,0.3", 0, True),
+        ("0.1,0.2,0.3,0", 0, True),
+        ("1000.1,0,1000,0.1", 0, True),
+        ("1,2,0,3.01", 0, False),
+        ("1,2,0,3.01", 0.02, True),
+        ("1e-12,0,0,2e-12", 0, False),
+        ("1e12,0,1e12,1e-12", 0, False),
+        ("2000000000.5,0,0,2000000001.5", 0, False),
+        ("1e15,1,0,1e15", 0, False),
+    ],
+)
+def test_a_row_passes_within_its_own_rounding_or_the_tolerance(tmp_path, row, tolerance, passes):
+    (table := tmp_path / "t.csv").write_text(f"a,b,c,result\n{row}\n0.5,0,0,0.5\n")
+    code = program("Add 0 1 3", "Sub 3 2 3", "SubmitOutput 3")
+    assert evaluate(code, train=table, tolerance=tolerance)[0]["passes"] == f"{passes:d}1"
+
+
+def test_a_long_table_gets_300_generations_and_says_how_its_columns_are_taken(tmp_path, caplog):
+    rows = "".join(f"{n},{n},1,2\n" for n in range(250))
+    (table := tmp_path / "t.csv").write_text(f",input2,input1,target\n{rows}")
+    evolution = Evolution(Settings(train=table))
+    assert evolution.last_generation == 300
+    assert evolution.problem.scorer.task.training.inputs[7].tolist() == [1, 7]
+    assert "'input1', 'input2'; the output is 'target'; left out: the unnamed" in caplog.text
+    table.write_text(f"input1,inptu2,output,\n{rows.replace(',2\n', ',\n')}")
+    Evolution(Settings(train=table))
+    assert caplog.messages[-1].endswith("left out: 'inptu2'")
+    table.write_text(f",target,input1,input2\n{rows}")
+    with pytest.raises(PhylolexError, match="line 1: the last column is an input"):
+        Evolution(Settings(train=table))
 
 
 def test_a_runs_id_follows_its_cases_and_not_their_file(tmp_path):

@@ -1,6 +1,7 @@
 """Reading cases from a table, from JSON lines or from one JSON array of objects."""
 
 import json
+import logging
 import re
 import unicodedata
 from collections import Counter
@@ -16,6 +17,8 @@ from phylolex.evo import table_file
 from phylolex.evo.programs.benchmarks import Benchmark
 from phylolex.evo.programs.cases import MAX_INPUTS, MAX_LABELS, Cases
 from phylolex.evo.table_file import Header, Row
+
+log = logging.getLogger(__name__)
 
 MAX_CASES = 1_000_000
 MAX_BYTES = 256 * 2**20
@@ -51,7 +54,7 @@ def read_cases(
     known_columns = training.columns if training else ()
     with table_file.file_text(path, MAX_BYTES) as text:
         is_json = _JSON_START.match(text) or {".json", ".jsonl"} & set(path.suffixes)
-        columns, found = (_json_rows if is_json else _table_rows)(text, known_columns)
+        columns, found = (_json_rows if is_json else _table_rows)(path, text, known_columns)
         _check_columns(columns, benchmark, known_columns)
         rows = list(found)
         _check_count(len(rows))
@@ -114,10 +117,32 @@ def _choose_columns(
         raise ValueError(
             f"line {line}: put {names[outputs[0]]} last, or name the inputs input1, input2, ..."
         )
+    if table_file.column_number(chosen[-1], "input"):
+        raise ValueError(f"line {line}: the last column is an input; name the output's `output`")
+    if all(table_file.column_number(name, "input") for name in chosen[:-1]):
+        chosen = (*(names[at] for at in table_file.numbered_columns(names, "input")), chosen[-1])
     return chosen, [names.index(name) for name in chosen]
 
 
-def _table_rows(text: str, known: tuple[str, ...]) -> tuple[tuple[str, ...], Iterator[Row]]:
+def _announce(path: Path, names: list[str], columns: list[int]) -> None:
+    """Say how the columns were taken, unless their names leave no doubt."""
+    *inputs, output = (names[column] for column in columns)
+    unused = [
+        repr(name) if name else "the unnamed first column"
+        for column, name in enumerate(names)
+        if column not in columns and (name or column == 0)
+    ]
+    if unused or not _has_standard_names(names):
+        message = f"{path}: the inputs are {', '.join(map(repr, inputs))}; the output is {output!r}"
+        if unused:
+            log.warning("%s; left out: %s", message, ", ".join(unused))
+        else:
+            log.info("%s", message)
+
+
+def _table_rows(
+    path: Path, text: str, known: tuple[str, ...]
+) -> tuple[tuple[str, ...], Iterator[Row]]:
     _check_rough_count(r"\d.*", text)
     lines = text.split("\n")
     top = ["" if line.startswith(_COMMENT) else line for line in lines[:HEADER_WITHIN_LINES]]
@@ -125,6 +150,7 @@ def _table_rows(text: str, known: tuple[str, ...]) -> tuple[tuple[str, ...], Ite
     standard = (header for header in candidates if _has_standard_names(header.names))
     header = next(standard, None) or _header_by_shape(candidates)
     names, columns = _choose_columns(header.names, header.line, known)
+    _announce(path, header.names, columns)
     return names, table_file.data_rows(lines, header, columns, _COMMENT)
 
 
@@ -159,13 +185,16 @@ def _filled_width(cells: Sequence[str]) -> int:
     return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
 
 
-def _json_rows(text: str, known: tuple[str, ...]) -> tuple[tuple[str, ...], Iterator[Row]]:
+def _json_rows(
+    path: Path, text: str, known: tuple[str, ...]
+) -> tuple[tuple[str, ...], Iterator[Row]]:
     _check_rough_count(r"\}[\s,]*\{", text)
     line, first = next(_json_objects(text), (0, None))
     if first is None:
         raise ValueError("it has no cases")
     all_keys = list(first)
     names, columns = _choose_columns(all_keys, line, known)
+    _announce(path, all_keys, columns)
     keys, ignores_others = [all_keys[c] for c in columns], _has_standard_names(all_keys)
 
     def rows() -> Iterator[Row]:

@@ -38,7 +38,7 @@ def _scorer(task: dict[str, Any]) -> Scorer:
     if unknown := sorted(task.keys() - set(TASK_SETTINGS)):
         raise PhylolexError(f"{unknown[0]} is not one of {', '.join(TASK_SETTINGS)}")
     settings = Settings(**task)
-    if not is_synthesis(settings.problem or ("table" if settings.train else "")):
+    if not is_synthesis(settings.chosen_problem):
         raise PhylolexError("name the programs' problem with --problem, or a table with --train")
     return scorer_for(settings.with_defaults())[0]
 

@@ -1,5 +1,6 @@
 """Program synthesis as a problem for the engine. A case scores 1 if it is passed, and else 0."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from phylolex.evo.programs.pool import make_pool
 from phylolex.evo.programs.program import Program
 from phylolex.evo.programs.scoring import Scorer
 from phylolex.evo.sampling import Sample
+
+log = logging.getLogger(__name__)
 
 
 class Synthesis:
@@ -67,6 +70,9 @@ class Synthesis:
 
     def describe_solution(self, slot: int, taxon: int) -> dict[str, str]:
         solution = self.program(slot)._replace(id=taxon)
+        if (passed := self.scorer.score(solution)[0].sum()) < self.cases:
+            message = "The solution passes the testing set, but only %d of %d training cases."
+            log.warning(message, passed, self.cases)
         return {"solution": str(solution), "simplified": str(self.scorer.simplified(solution))}
 
     def program(self, slot: int) -> Program:

@@ -24,14 +24,17 @@ from phylolex.evo.programs.pool import Pool, change, inherit
 from phylolex.evo.programs.tasks import TABLE
 from phylolex.evo.programs.words import Code, Language
 
-# A fraction in a file has been rounded to binary, so arithmetic on it can miss by about this share.
-_ROUNDING = 1e-9
+# Some 64 roundings of a row's largest number, but never more than a small share of its output.
+_ROUNDING, _MOST_SLACK = 2.0**-46, 1e-9
 # A program that has lasted this long, with few cases in all, is cheaper to finish than to revisit.
 _RUNS_BEFORE_FINISHING, _FEW_PAGES = 2, 4
 
 
 class Trials(NamedTuple):
-    """A machine whose pages are the training cases, the testing cases, and one for samples."""
+    """A machine whose pages are the training cases, the cases for success, and one for samples.
+
+    The cases for success are the testing set, and for a user's table the training set as well.
+    """
 
     machine: Machine
     lanes: Code  # by page, those that hold a case
@@ -43,12 +46,11 @@ def make_trials(task: Task, max_length: int, max_steps: int, tolerance: float) -
     codes = Language(task.submissions).codes
     answers = {label: codes[name] for name, label in task.submissions.items()}
     sets = [_case_rows(cases, answers) for cases in (task.training, task.testing)]
-    if task.name == TABLE and not np.array_equal(sets[0], sets[1]):
+    if task.name == TABLE:
+        for rows in sets:
+            rows[SLACK] = tolerance + _rounding_slack(rows)
         # A user's testing rows may be few, and need not cover what the training rows do.
-        sets[1] = np.hstack(sets[::-1])
-    has_fractions = any((rows % 1).any() for rows in sets)
-    for rows in sets:
-        rows[SLACK] = tolerance + has_fractions * _ROUNDING * abs(rows[RIGHT_VALUE])
+        sets[1] = sets[1] if np.array_equal(sets[0], sets[1]) else np.hstack(sets[::-1])
     sets.append(sets[0][:, :1])
     held = np.concatenate([_paged(np.ones((1, rows.shape[1]), bool)) for rows in sets])
     lanes = np.packbits(held.ravel(), bitorder="little").view("<i8")
@@ -62,6 +64,13 @@ def _case_rows(cases: Cases, answers: dict[str | None, int]) -> Floats:
     rows[RIGHT_VALUE] = [0 if isinstance(out, str) else out for out in cases.outputs]
     rows[FIRST_INPUT:] = cases.inputs.T
     return rows
+
+
+def _rounding_slack(rows: Floats) -> Floats:
+    """A decimal fraction has no exact float, so right arithmetic on one can miss a little."""
+    numbers = abs(np.vstack((rows[RIGHT_VALUE], rows[FIRST_INPUT:])))
+    most = _MOST_SLACK * np.where(numbers[0], numbers[0], 1)
+    return np.where((numbers % 1).any(axis=0), np.minimum(_ROUNDING * numbers.max(axis=0), most), 0)
 
 
 def _paged(rows: np.ndarray) -> np.ndarray:
