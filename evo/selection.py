@@ -101,12 +101,7 @@ def select(
         np.empty(most_words, np.uint64),
         np.empty(width, np.int32),
     )
-    sieve = pass_or_fail.Sieve(
-        np.empty((min(2 * width, pass_or_fail.MOST_CASES), LANES), np.uint64),
-        np.empty((1, LANES), np.uint64),
-        np.empty((pass_or_fail.DRAWS_AT_ONCE, LANES), np.uint64),
-        np.empty(pass_or_fail.DRAWS_AT_ONCE, np.int32),
-    )
+    sieve = pass_or_fail.make_sieve(size, width)
     shared_rows = _merge_equal_rows(scores, rows)
     kind_of_row = np.full(len(scores), -1, np.int32)
     openers = np.empty(width, np.int32)

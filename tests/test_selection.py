@@ -56,7 +56,7 @@ def test_pass_or_fail_pools_that_span_words(seed):
 
 
 @pytest.mark.parametrize("losers", [0, 50, 51, 300])
-def test_equal_rivals_on_both_sides_of_the_limit_of_512_kinds(losers):
+def test_equal_rivals_in_pools_that_span_blocks(losers):
     rows = np.array(list(itertools.product([0, 1], repeat=11)))
     scores = np.vstack((rows[rows.sum(axis=1) == 4][:losers], rows[rows.sum(axis=1) == 5]))
     assert_frequencies(counts(scores, losers), (scores.sum(axis=1) == 5) / 462)
