@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phylolex.graphstore.study import Run, Study, StudyPath, SupersededError
+from phylolex.graphstore.record import SupersededError
+from phylolex.graphstore.study import Run, Study, StudyPath
 
 _SETTINGS = ("problem", "sampling", "rate", "estimator", "seed", "history")
 _RESULTS = ("generations", "best_score", "coverage", "solved")

@@ -48,7 +48,7 @@ def _rates(runs: list[Run], study: Path, loader: Callable[[Run, Path], None]) ->
     rates = []
     with private_server(study):
         for run in runs:
-            shutil.copytree(run.folder, Study(study).run_folder(run.id))
+            shutil.copytree(run.folder, Study(study).folder(Run, run.id))
             start = time.perf_counter()
             loader(run, study)
             rates.append(run.result["taxa"] / (time.perf_counter() - start))

@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 
 
 @functools.cache
-def _kernel_cache() -> Path:
+def _kernel_cache(home: Path) -> Path:
     # numba notices a change only in a kernel's own file, so the folder's name covers the rest.
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    sources = sorted({*Path(__file__).parent.rglob("*.py"), *home.glob("*.py")})
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
     return cache_root() / "kernels" / digest.hexdigest()[:16]
 
@@ -28,9 +28,9 @@ def _kernel_cache() -> Path:
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the machine code on disk."""
     usual_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_kernel_cache())
+    numba.config.CACHE_DIR = str(_kernel_cache(Path(function.__code__.co_filename).parent))
     try:
-        return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     finally:
         numba.config.CACHE_DIR = usual_folder
 

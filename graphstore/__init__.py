@@ -1,12 +1,16 @@
 """Where runs are kept: the study folder, which is the record, and Neo4j, which mirrors it."""
 
+lazy from phylolex.graphstore.assembly import Assembly
 lazy from phylolex.graphstore.mirror import load, open_browser
+lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
 lazy from phylolex.graphstore.runner import evolve
 lazy from phylolex.graphstore.study import Run, Study
 
 __all__ = [
     "Answer",
+    "Assembly",
+    "Network",
     "Run",
     "Study",
     "ask",

@@ -32,7 +32,7 @@ def main() -> None:
             with Mirror.open(study, address, progress=False) as mirror:
                 while True:
                     _ask_for_record()
-                    mirror.catch_up([Run(study.run_folder(run_id))])
+                    mirror.catch_up([Run(study.folder(Run, run_id))])
         except PhylolexError as error:
             _ask_for_record(str(error))
             if isinstance(error, SetupError):

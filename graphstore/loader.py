@@ -17,7 +17,8 @@ from phylolex.evo.cache import cache_root
 from phylolex.graphstore.batches import Additions
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.progress import ProgressBar
-from phylolex.graphstore.study import Run, SupersededError
+from phylolex.graphstore.record import SupersededError
+from phylolex.graphstore.study import Run
 from phylolex.graphstore.writer import OvertakenError, Writer
 
 log = logging.getLogger(__name__)

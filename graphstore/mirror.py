@@ -53,7 +53,7 @@ class Mirror:
             self.doubt()
             [[states, _]] = self.graph.values(_RUNS_PRESENT)
         present = {run_id: _Loaded(*state) for run_id, *state in states}
-        if self._private and (strays := present.keys() - set(self._study.run_ids())):
+        if self._private and (strays := present.keys() - set(self._study.ids(Run))):
             log.warning("The graph has runs that the study lacks: %s", ", ".join(sorted(strays)))
         due = [run for run in runs if self._is_due(run, present.get(run.id, _Loaded()))]
         if due:

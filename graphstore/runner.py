@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from phylolex.evo import Evolution, PhylolexError, Settings
-from phylolex.graphstore.address import own_server
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recorder import Recorder
-from phylolex.graphstore.stream import Stream
+from phylolex.graphstore.stream import Stream, stream_address
 from phylolex.graphstore.study import Run, Study, StudyPath
 
 log = logging.getLogger(__name__)
@@ -37,14 +36,12 @@ def evolve(
     server at the URI `neo4j` or in `NEO4J_URI`, or else the study's private one. On Ctrl-C the run
     so far is recorded, and then the interrupt goes on its way.
     """
-    if neo4j and not stream:
-        raise PhylolexError("--neo4j names the server for --stream, so give that too")
-    address = own_server(neo4j) if stream else None
+    address = stream_address(stream, neo4j)
     evolution = Evolution(Settings(**settings))
     destination = Study.create(study)
-    feed = Stream(destination, evolution.id, address) if stream else None
+    feed = Stream(destination, Run, evolution.id, address) if stream else None
     try:
-        with Recorder(destination, evolution) as recorder:
+        with Recorder(destination, evolution).open() as recorder:
             if recorder.is_redundant:
                 log.info("The study already has run %s.", evolution.id)
             else:

@@ -15,7 +15,8 @@ import subprocess
 import sys
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.address import Address
+from phylolex.graphstore.address import Address, own_server
+from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Study
 lazy from phylolex.graphstore.mirror import Mirror
 
@@ -24,9 +25,18 @@ log = logging.getLogger(__name__)
 _LONGEST_LINE = 65_536
 
 
+def stream_address(stream: bool, neo4j: str | None) -> Address | None:
+    """The user's server for a stream. None means the private one, or no stream."""
+    if neo4j and not stream:
+        raise PhylolexError("--neo4j names the server for --stream, so give that too")
+    return own_server(neo4j) if stream else None
+
+
 class Stream:
-    def __init__(self, study: Study, run_id: str, address: Address | None) -> None:
-        self._study, self._run_id, self._address = study, run_id, address
+    def __init__(
+        self, study: Study, kind: type[Record], record_id: str, address: Address | None
+    ) -> None:
+        self._study, self._kind, self._run_id, self._address = study, kind, record_id, address
         self._feeder: subprocess.Popen[bytes] | None = None
         self._hungry = self._warned = False
 

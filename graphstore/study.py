@@ -1,19 +1,16 @@
-"""Reading a study: a folder of runs, each a JSON manifest and the Parquet files that it lists."""
+"""Reading a study: a folder of runs, mutation networks and assembly graphs."""
 
-import hashlib
-import itertools
-import json
 import os
 from pathlib import Path
-from typing import Any
 
 lazy import numpy as np
 lazy import pandas as pd
 lazy import pyarrow as pa
-lazy import pyarrow.parquet as pq
-lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
+from phylolex.graphstore.assembly import Assembly
+from phylolex.graphstore.network import Network
+from phylolex.graphstore.record import MANIFEST, Record
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
 lazy from phylolex.evo.programs.cases import Task
 lazy from phylolex.evo.programs.program import Program
@@ -21,18 +18,14 @@ lazy from phylolex.evo.programs.scoring import Scorer
 lazy from phylolex.evo.programs.sgp_file import parse_programs
 lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-LOCK = "run.lock"
 HISTORIES = ("none", "pruned", "all")  # from the least full
-_MANIFEST_KEYS = frozenset({"run", "finished", "settings", "case_set", "result", "tables"})
-_LISTED_RUNS = 8
+_LISTED = 8
 
 type StudyPath = str | os.PathLike[str]
 
 
 class Study:
-    """A folder of runs."""
+    """A folder of records."""
 
     def __init__(self, path: StudyPath) -> None:
         self.path = Path(path)
@@ -48,72 +41,69 @@ class Study:
             raise PhylolexError(f"cannot make a study at {path}: {error.strerror}") from None
         return cls(path)
 
-    def run_folder(self, run_id: str) -> Path:
-        return self.path / "runs" / run_id
+    def folder(self, kind: type[Record], record_id: str) -> Path:
+        return self.path / kind.plural / record_id
 
-    def run_ids(self) -> list[str]:
-        return sorted(manifest.parent.name for manifest in self.path.glob(f"runs/*/{MANIFEST}"))
+    def ids(self, kind: type[Record]) -> list[str]:
+        return sorted(path.parent.name for path in self.path.glob(f"{kind.plural}/*/{MANIFEST}"))
+
+    def records[R: Record](self, kind: type[R]) -> list[R]:
+        return [kind(self.folder(kind, record_id)) for record_id in self.ids(kind)]
 
     def runs(self) -> list[Run]:
-        return [Run(self.run_folder(run_id)) for run_id in self.run_ids()]
+        return self.records(Run)
+
+    def networks(self) -> list[Network]:
+        return self.records(Network)
+
+    def assemblies(self) -> list[Assembly]:
+        return self.records(Assembly)
 
     def run(self, name: str | None = None) -> Run:
         """The run whose id starts with `name`, or the study's only run."""
-        known = self.run_ids()
-        matches = [run_id for run_id in known if run_id.startswith((name or "").lower())]
+        return self._one(Run, name, self.ids(Run))
+
+    def network(self, name: str | None = None) -> Network:
+        """The network whose id starts with `name`, or the only one that extends no other."""
+        networks = [n for n in self.networks() if name or "extends" not in n.manifest["settings"]]
+        return self._one(Network, name, _finished_first(networks, name))
+
+    def assembly(self, name: str | None = None) -> Assembly:
+        """The assembly graph whose id starts with `name`, or the study's only one."""
+        return self._one(Assembly, name, _finished_first(self.assemblies(), name))
+
+    def _one[R: Record](self, kind: type[R], name: str | None, known: list[str]) -> R:
+        matches = [record_id for record_id in known if record_id.startswith((name or "").lower())]
         if len(matches) == 1:
-            return Run(self.run_folder(matches[0]))
+            return kind(self.folder(kind, matches[0]))
         if not known:
-            raise PhylolexError(f"{self.path} has no runs yet")
+            raise PhylolexError(f"{self.path} has no {kind.plural} yet")
         choices = matches or known
-        listed = ", ".join(choices[:_LISTED_RUNS]) + (", ..." * (len(choices) > _LISTED_RUNS))
-        fault = f"{len(matches)} runs could be meant" if matches else f"no run is named {name!r}"
+        listed = ", ".join(choices[:_LISTED]) + (", ..." * (len(choices) > _LISTED))
+        several = f"{len(matches)} {kind.plural} could be meant"
+        fault = several if matches else f"no {kind.kind} is named {name!r}"
         raise PhylolexError(f"{fault} in {self.path}; give the start of one of {listed}")
 
 
-class Run:
+def _finished_first[R: Record](records: list[R], name: str | None) -> list[str]:
+    """The ids to choose from. What an interrupted command left is no rival to a whole record."""
+    finished = [record.id for record in records if record.finished and not name]
+    return finished or [record.id for record in records]
+
+
+class Run(Record):
     """One run's record, as it was when this object was made."""
 
+    kind, plural = "run", "runs"
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        path = folder / MANIFEST
-        try:
-            text = path.read_bytes()
-            self.manifest: dict[str, Any] = json.loads(text)
-            if self.manifest["format"] > FORMAT_VERSION:
-                raise PhylolexError(f"{path} is in a newer format; upgrade phylolex to read it")
-            if missing := _MANIFEST_KEYS - self.manifest.keys():
-                raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise PhylolexError(f"{path} is damaged: {error}") from None
-        self.id: str = self.manifest["run"]
-        if self.id != folder.name:
-            raise PhylolexError(f"{folder} holds the run {self.id}; give the folder that name")
-        self.digest = hashlib.sha256(text).hexdigest()[:16]
-        self.finished: bool = self.manifest["finished"]
-        self.result: dict[str, Any] = self.manifest["result"]
+        super().__init__(folder)
         self.generation: int = self.result["generations"]
         self.history: str = self.manifest["settings"]["history"]
         self.has_phenotypes: bool = self.manifest["settings"]["phenotypes"]
 
     def __repr__(self) -> str:
         return f"<Run {self.id}, to generation {self.generation}>"
-
-    def is_being_made(self) -> bool:
-        """Whether a process is at work on this run now."""
-        try:
-            with FileLock(self.folder / LOCK, blocking=False):
-                return False
-        except OSError as error:  # a read-only folder has no writer
-            return isinstance(error, TimeoutError)
-
-    def is_intact(self) -> bool:
-        try:
-            for entry in itertools.chain(*self.manifest["tables"].values()):
-                self._read(entry, [])
-        except PhylolexError:
-            return False
-        return True
 
     def settings(self) -> pd.DataFrame:
         """One row: the run's id and its settings as they took effect."""
@@ -189,25 +179,7 @@ class Run:
         return PhylolexError(f"run {self.id} has no taxon {taxon}{hint}")
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        """A table as Arrow, with every file checked against its checksum."""
-        parts = [self._read(entry, columns) for entry in self.manifest["tables"][name]]
-        table = pa.concat_tables(parts)
-        if len(parts) == 1:
+        table = super().table(name, columns)
+        if len(self.manifest["tables"][name]) == 1:
             return table
         return distinct_phenotypes(table) if name == "phenotypes" else table.sort_by(ORDER[name])
-
-    def _read(self, entry: dict[str, Any], columns: list[str] | None) -> pa.Table:
-        path = self.folder / Path(entry["file"]).name
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            if Run(self.folder).digest != self.digest:
-                raise SupersededError(f"run {self.id} has gone further; open it again") from None
-            raise PhylolexError(f"cannot read {path}: {error.strerror}") from None
-        if hashlib.sha256(content).hexdigest() != entry["sha256"]:
-            raise PhylolexError(f"{path} is damaged: its checksum differs from the manifest's")
-        return pq.ParquetFile(pa.BufferReader(content)).read(columns)
-
-
-class SupersededError(PhylolexError):
-    """A later record of the run took this one's place while it was being read."""

@@ -39,6 +39,35 @@ SERIES = pa.schema(
         "mean_distance": pa.float64(),
     }
 )
+# In a network or an assembly graph, a phenotype is referred to by its row in `phenotypes`.
+NETWORK_EDGES = pa.schema(
+    {"source": pa.int32(), "target": pa.int32(), "count": pa.int64(), "probability": pa.float64()}
+)
+COMMUNITIES = pa.schema(
+    {
+        "id": pa.int32(),
+        "members": pa.large_list(pa.int32()),
+        "status": pa.string(),
+        "sink": pa.bool_(),
+        "solution": pa.bool_(),
+        "hitting_probability": pa.float64(),
+        "end_probability": pa.float64(),
+        "pagerank": pa.float64(),
+        "attractor": pa.int32(),
+        "explored": pa.int32(),
+        "distance": pa.int32(),
+    }
+)
+ASSEMBLY_EDGES = pa.schema(
+    {
+        "source": pa.int32(),
+        "invader": pa.int32(),
+        "target": pa.int32(),
+        "probability": pa.float64(),
+        "on_demand": pa.bool_(),
+        "likeliest": pa.bool_(),
+    }
+)
 ORDER = frozendict(taxa="id", edges="child", mutations="taxon", series="generation")
 """The column that orders a table's rows."""
 
@@ -48,7 +77,7 @@ def tree_tables(recorded: Recorded, problem: Problem, case_set: str) -> dict[str
     (records, mutations), found = recorded
     scores, holders = found or (np.zeros((0, 1)), np.zeros(0, np.int32))
     totals = records["score"][np.unique(holders, return_index=True)[1]]
-    phenotypes = _phenotype_table(scores, totals, case_set)
+    phenotypes = phenotype_table(scores, totals, case_set)
 
     def field(name: str) -> np.ndarray:
         return records[name].astype(np.float64 if name == "score" else np.int64)
@@ -69,7 +98,7 @@ def tree_tables(recorded: Recorded, problem: Problem, case_set: str) -> dict[str
     }
 
 
-def _phenotype_table(scores: np.ndarray, totals: np.ndarray, case_set: str) -> pa.Table:
+def phenotype_table(scores: np.ndarray, totals: np.ndarray, case_set: str) -> pa.Table:
     """An id hashes the case set and the scores, so that all runs give a phenotype the same one."""
     prefix = case_set.encode()
     ids = [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from phylolex.graphstore import Study, server
+from phylolex.graphstore import Run, Study, server
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.connection import connect
 
@@ -69,7 +69,7 @@ def graph(real_server, monkeypatch, study, no_server_by_accident):
             monkeypatch.setenv(f"NEO4J_{name.upper()}", value)
     with connect(real_server) as connection:
         yield connection
-        for run in Study.create(study).run_ids():
+        for run in Study.create(study).ids(Run):
             connection.values(
                 """MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL
                 CALL (t) { DETACH DELETE t } IN TRANSACTIONS OF 5000 ROWS""",

@@ -18,7 +18,7 @@ from helpers import assert_graph_equals, command, endless_run, json_of, small_ru
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.programs.tasks import make_task
-from phylolex.graphstore import Study, ask, batches, evolve, load, loader, query, writer
+from phylolex.graphstore import Run, Study, ask, batches, evolve, load, loader, query, writer
 from phylolex.graphstore.progress import ProgressBar
 
 SOLVING_SEED = 1
@@ -189,7 +189,7 @@ def test_a_reader_sees_a_stream_advance_and_never_an_orphan(graph, study, real_s
         neo4j.GraphDatabase.driver(real_server.uri, auth=login) as bare,
     ):
         try:
-            [run_id] = wait_for(lambda: study.exists() and Study(study).run_ids())
+            [run_id] = wait_for(lambda: study.exists() and Study(study).ids(Run))
 
             def values(text):
                 return bare.execute_query(text, run=run_id, database_=real_server.database).records

@@ -10,7 +10,7 @@ from twins import follow, true_traits
 
 from phylolex.analysis import stats
 from phylolex.evo import Evolution, PhylolexError, Settings, retracing
-from phylolex.graphstore import Study, evolve, recorder, runner
+from phylolex.graphstore import Run, Study, evolve, recorder, runner
 
 CONDITIONS = [
     {"problem": "contradictory-objectives", "traits": 6, "mutation_rate": 0.1},
@@ -220,7 +220,7 @@ def test_processes_add_runs_to_one_study_at_once(study):
 
     with ThreadPoolExecutor(3) as pool:
         ids = [result["run"] for result in pool.map(run, range(3))]
-    assert Study(study).run_ids() == sorted(ids)
+    assert Study(study).ids(Run) == sorted(ids)
     for recorded in Study(study).runs():
         assert_whole_tree(recorded)
 
@@ -228,7 +228,7 @@ def test_processes_add_runs_to_one_study_at_once(study):
 def test_one_run_is_never_made_twice_at_once(study):
     first = small_run(study)
     longer = Evolution(Settings(**{**SMALL, "generations": 99}))
-    with recorder.Recorder(Study(study), longer):
+    with recorder.Recorder(Study(study), longer).open():
         assert first.is_being_made()
         with pytest.raises(PhylolexError, match="another process is making run"):
             small_run(study, generations=99)

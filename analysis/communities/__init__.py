@@ -1,0 +1,1 @@
+"""Community assembly graphs: what lexicase can reach, and where it gets stuck."""

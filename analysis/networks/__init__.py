@@ -1,0 +1,1 @@
+"""Phenotype mutation networks."""

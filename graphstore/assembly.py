@@ -1,0 +1,45 @@
+"""A community assembly graph in a study."""
+
+lazy import pandas as pd
+lazy import pyarrow as pa
+
+from phylolex.graphstore.network import phenotype_names
+from phylolex.graphstore.record import Record
+
+TRANSIENT, SINK, ATTRACTOR, PARTLY_MEASURED, FRONTIER = STATUSES = (
+    "transient",
+    "sink",
+    "attractor",
+    "partly measured",
+    "frontier",
+)
+
+
+class Assembly(Record):
+    kind, plural = "assembly", "assemblies"
+
+    def phenotypes(self) -> pd.DataFrame:
+        """The rows of its network's phenotypes that are members or invaders."""
+        frame: pd.DataFrame = self.table("phenotypes").to_pandas()
+        return frame.astype({"genome": "Int64"})
+
+    def communities(self) -> pd.DataFrame:
+        """With the members by name."""
+        frame: pd.DataFrame = self.named("communities").to_pandas()
+        return frame.astype({"explored": "Int64", "attractor": "Int64"})
+
+    def edges(self) -> pd.DataFrame:
+        """With the invaders by name. `source` and `target` are communities' ids."""
+        frame: pd.DataFrame = self.named("edges").to_pandas()
+        return frame
+
+    def named(self, name: str) -> pa.Table:
+        """The communities or the edges as Arrow, with phenotypes by name and not by row."""
+        table, names = self.table(name), phenotype_names(self)
+        if name == "edges":
+            column, values = "invader", names.take(table["invader"])
+        else:
+            members = table["members"].combine_chunks()
+            column = "members"
+            values = pa.LargeListArray.from_arrays(members.offsets, names.take(members.values))
+        return table.set_column(table.column_names.index(column), column, values)

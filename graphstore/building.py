@@ -1,0 +1,78 @@
+"""Recording a mutation network or an assembly graph while it is built."""
+
+import contextlib
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.saving import Saver
+from phylolex.graphstore.stream import Stream, stream_address
+from phylolex.graphstore.study import Study
+
+_SHORTEST_PAUSE = 1.0
+
+
+class Building[R: Record]:
+    """`earlier` is the finished record that the study already has, if it does."""
+
+    def __init__(self, kind: type[R], saver: Saver, feed: Stream | None) -> None:
+        self._kind, self._saver, self._feed = kind, saver, feed
+        self._next_snapshot = time.monotonic() + _SHORTEST_PAUSE
+        self._snapshot_started = 0.0
+        self.id = saver.folder.name
+        found = kind(saver.folder) if (saver.folder / MANIFEST).exists() else None
+        self.earlier = found if found and found.finished and found.is_intact() else None
+
+    def wants_snapshot(self) -> bool:
+        """Whether Neo4j is following, and is ready for an unfinished save."""
+        self._snapshot_started = now = time.monotonic()
+        return self._feed is not None and now >= self._next_snapshot and self._feed.is_hungry()
+
+    def save(
+        self, description: dict[str, Any], tables: dict[str, pa.Table], *, finished: bool = True
+    ) -> R:
+        """`description` has at least the manifest's `settings`, `case_set` and `result`."""
+        files = {name: [self._saver.write(name, table)] for name, table in tables.items()}
+        self._saver.commit({"finished": finished} | description, files)
+        self._saver.delete_unlisted_files({})
+        if self._feed and not finished:
+            self._feed.announce_record()
+            now = time.monotonic()  # snapshots may take a tenth of the time
+            self._next_snapshot = now + max(_SHORTEST_PAUSE, 10 * (now - self._snapshot_started))
+        return self._kind(self._saver.folder)
+
+
+@contextlib.contextmanager
+def building[R: Record](
+    study: Study,
+    kind: type[R],
+    identity: object,
+    *,
+    stream: bool = False,
+    neo4j: str | None = None,
+    progress: bool = True,
+) -> Iterator[Building[R]]:
+    """`identity` is all that decides the record's contents, as JSON. Its hash is the id."""
+    record_id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    address = stream_address(stream, neo4j)
+    saver = Saver(kind, study.folder(kind, record_id))
+    feed = Stream(study, kind, record_id, address) if stream else None
+    try:
+        with saver.held():
+            work = Building(kind, saver, feed)
+            if feed and not work.earlier:
+                feed.start()
+            yield work
+        if feed:
+            feed.finish(progress)
+    except OSError as error:
+        raise PhylolexError(f"cannot write to {study.path}: {error}") from error
+    finally:
+        if feed:
+            feed.close()
