@@ -12,6 +12,15 @@ from phylolex.cli import commands, neo4j_commands, program_commands
 from phylolex.evo import PhylolexError
 
 _INTERRUPTED = 130
+# Their modules take a while to import, so only the command that is called has its own loaded.
+_COMMANDS_WITH_SETTINGS = {
+    "run": "Evolve a population, and record it in a study.",
+    "landscape": "Sample the runs' mutants, into a phenotype mutation network.",
+    "assemble": "Explore the communities that lexicase can reach, and give a verdict.",
+    "check-prediction": "Compare where runs end with what an assembly graph predicts.",
+    "draw": "Draw an assembly graph or a mutation network.",
+    "export": "Write an assembly graph or a mutation network as GraphML.",
+}
 
 app = App(
     name="phylolex",
@@ -29,11 +38,9 @@ app.command(commands.stats)
 app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)
-app.command(
-    "phylolex.cli.run_command:run",
-    name="run",
-    help="Evolve a population, and record it in a study.",
-)
+for name, summary in _COMMANDS_WITH_SETTINGS.items():
+    module = "run_command" if name == "run" else "reachability_commands"
+    app.command(f"phylolex.cli.{module}:{name.replace('-', '_')}", name=name, help=summary)
 
 
 def main(words: list[str] | None = None) -> None:

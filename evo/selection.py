@@ -41,11 +41,8 @@ from phylolex.evo.rng import below, draw_next, seeded
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
-def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
-    """Select `n` parents from an individuals-by-cases array, in which higher is better.
-
-    Gives their row numbers. The draws are independent, so a row can be chosen many times.
-    """
+def checked_scores(scores: ArrayLike) -> Floats:
+    """A user's individuals-by-cases array, as floats in the same order."""
     try:
         exact = np.asarray(scores)
         given = exact.astype(np.float64, copy=False)
@@ -61,6 +58,15 @@ def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
         and (given != exact.astype(object)).any()
     ):
         raise PhylolexError("scores hold integers too large to compare as floats; pass their ranks")
+    return given
+
+
+def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
+    """Select `n` parents from an individuals-by-cases array, in which higher is better.
+
+    Gives their row numbers. The draws are independent, so a row can be chosen many times.
+    """
+    given = checked_scores(scores)
     if not (isinstance(n, Integral) and 0 <= n < 2**31):
         raise PhylolexError(f"n must be a whole number from 0 to {2**31 - 1:,}, not {n}")
     padded = lane_matrix(*given.shape)

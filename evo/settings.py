@@ -47,7 +47,19 @@ def is_synthesis(problem: str) -> bool:
     return problem in _PROGRAM_LIMITS
 
 
-class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class Options(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A command's options, whose faults come in plain words."""
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _in_plain_words(cls, options: Any, check: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return check(options)
+        except pydantic.ValidationError as error:
+            raise PhylolexError(_describe(error, cls)) from None
+
+
+class Settings(Options, frozen=True):
     """What to evolve, for how long, and what to record.
 
     Parameters
@@ -154,14 +166,6 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
     phenotypes: bool | None = None
     series_every: int | None = Field(None, ge=1, le=MAX_GENERATIONS)
 
-    @pydantic.model_validator(mode="wrap")
-    @classmethod
-    def _in_plain_words(cls, options: Any, check: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
-        try:
-            return check(options)
-        except pydantic.ValidationError as error:
-            raise PhylolexError(_describe(error)) from None
-
     @property
     def chosen_problem(self) -> str:
         implied = "nk" if self.nk else "table" if self.train else "multipath-exploration"
@@ -218,12 +222,12 @@ def sized_defaults(chosen: dict[str, Any], cases: int, rate: float) -> dict[str,
     return defaults
 
 
-def _describe(error: pydantic.ValidationError) -> str:
+def _describe(error: pydantic.ValidationError, model: type[Options]) -> str:
     complaints: dict[str, list[str]] = {}
     for fault in error.errors():
         name = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
-            return f"{name} is not a setting; the settings are {', '.join(Settings.model_fields)}"
+            return f"{name} is not a setting; the settings are {', '.join(model.model_fields)}"
         subject = f"{name.replace('_', '-')} is {fault['input']!r}"
         complaints.setdefault(subject, []).append(fault["msg"].removeprefix("Input should be "))
     return "; ".join(

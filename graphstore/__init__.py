@@ -1,6 +1,7 @@
 """Where runs are kept: the study folder, which is the record, and Neo4j, which mirrors it."""
 
 lazy from phylolex.graphstore.assembly import Assembly
+lazy from phylolex.graphstore.graph_export import export, to_networkx
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
@@ -15,8 +16,10 @@ __all__ = [
     "Study",
     "ask",
     "evolve",
+    "export",
     "load",
     "named_queries",
     "open_browser",
     "query",
+    "to_networkx",
 ]

@@ -1,5 +1,8 @@
 """A community assembly graph in a study."""
 
+from collections.abc import Sequence
+from typing import Any
+
 lazy import pandas as pd
 lazy import pyarrow as pa
 
@@ -13,6 +16,16 @@ TRANSIENT, SINK, ATTRACTOR, PARTLY_MEASURED, FRONTIER = STATUSES = (
     "partly measured",
     "frontier",
 )
+_SHOWN_DIGITS, _SHOWN_MEMBERS = 6, 6
+
+
+def phenotype_label(name: int | str) -> str:
+    return name[:_SHOWN_DIGITS] if isinstance(name, str) else str(name)
+
+
+def community_label(members: Sequence[int | str]) -> str:
+    more = [f"and {len(members) - _SHOWN_MEMBERS} more"] * (len(members) > _SHOWN_MEMBERS)
+    return "{" + ", ".join([*map(phenotype_label, members[:_SHOWN_MEMBERS]), *more]) + "}"
 
 
 class Assembly(Record):
@@ -32,6 +45,14 @@ class Assembly(Record):
         """With the invaders by name. `source` and `target` are communities' ids."""
         frame: pd.DataFrame = self.named("edges").to_pandas()
         return frame
+
+    def as_dict(self) -> dict[str, Any]:
+        """The result with the whole graph as plain values, in which edges join lists of members."""
+        communities, edges = self.named("communities").to_pylist(), self.named("edges").to_pylist()
+        for edge in edges:
+            edge |= {end: communities[edge[end]]["members"] for end in ("source", "target")}
+        named = {self.kind: self.id, "settings": self.manifest["settings"]}
+        return named | self.result | {"communities": communities, "edges": edges}
 
     def named(self, name: str) -> pa.Table:
         """The communities or the edges as Arrow, with phenotypes by name and not by row."""

@@ -22,6 +22,9 @@ class Network(Record):
 
 
 def phenotype_names(record: Record) -> pa.Array:
-    """What users call each row of the record's phenotypes: its genome on NK, and else its id."""
-    table = record.table("phenotypes", ["id", "genome"])
-    return table["id" if table["genome"].null_count else "genome"].combine_chunks()
+    return names_of(record.table("phenotypes", ["id", "genome"]))
+
+
+def names_of(phenotypes: pa.Table) -> pa.Array:
+    """What users call each of these phenotypes: its genome on NK, and else its id."""
+    return phenotypes["id" if phenotypes["genome"].null_count else "genome"].combine_chunks()

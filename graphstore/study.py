@@ -72,6 +72,13 @@ class Study:
         """The assembly graph whose id starts with `name`, or the study's only one."""
         return self._one(Assembly, name, _finished_first(self.assemblies(), name))
 
+    def graph(self, name: str | None = None) -> Assembly | Network:
+        """A graph of either kind: by the start of its id, or the only `assembly` or `network`."""
+        is_assembly = any(known.startswith((name or "").lower()) for known in self.ids(Assembly))
+        if name in (Assembly.kind, Network.kind):
+            is_assembly, name = name == Assembly.kind, None
+        return self.assembly(name) if is_assembly else self.network(name)
+
     def _one[R: Record](self, kind: type[R], name: str | None, known: list[str]) -> R:
         matches = [record_id for record_id in known if record_id.startswith((name or "").lower())]
         if len(matches) == 1:

@@ -115,6 +115,12 @@ def phenotype_table(scores: np.ndarray, totals: np.ndarray, case_set: str) -> pa
     )
 
 
+def score_matrix(phenotypes: pa.Table) -> np.ndarray:
+    """The column `scores`, as one row a phenotype."""
+    cells: np.ndarray = phenotypes["scores"].combine_chunks().flatten().to_numpy()
+    return cells.reshape(len(phenotypes), -1)
+
+
 def distinct_phenotypes(phenotypes: pa.Table) -> pa.Table:
     return phenotypes.take(np.unique(phenotypes["id"].to_numpy(), return_index=True)[1])
 

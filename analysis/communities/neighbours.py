@@ -1,0 +1,76 @@
+"""A mutation network as exploration needs it: each phenotype's invaders, with room to grow."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from phylolex.analysis.networks.measuring import Measured
+from phylolex.evo.arrays import Floats, Indices, grown
+from phylolex.graphstore.network import Network
+from phylolex.graphstore.tables import score_matrix
+
+
+class Neighbours(NamedTuple):
+    """The first five are by phenotype, and the rest by edge. All may have spare rows."""
+
+    scores: np.ndarray
+    unsampled: NDArray[np.bool_]  # never true of a solution, which needs no measuring
+    measurable: NDArray[np.bool_]  # unsampled, and not yet asked for
+    begin: NDArray[np.int64]
+    end: NDArray[np.int64]
+    targets: Indices
+    probabilities: Floats
+    on_demand: NDArray[np.bool_]
+
+
+class Neighbourhood:
+    def __init__(self, network: Network, *, reverse_edges: bool) -> None:
+        phenotypes, edges = network.table("phenotypes"), network.table("edges")
+        self.count, self._edges = len(phenotypes), len(edges)
+        sources, targets, counts = (
+            edges[name].to_numpy() for name in ("source", "target", "count")
+        )
+        # One sum carries both: the real part is the count, and the other what came on demand.
+        weights = counts * np.where(phenotypes["on_demand"].to_numpy()[sources], 1 + 1j, 1)
+        matrix = csr_array((weights, (sources, targets)), shape=(self.count, self.count))
+        if reverse_edges:
+            matrix = matrix + matrix.T
+            self._edges = matrix.nnz
+        totals = np.repeat(matrix.sum(axis=1).real, np.diff(matrix.indptr))
+        unsampled = is_unsampled(phenotypes)
+        self.arrays = Neighbours(
+            np.array(score_matrix(phenotypes)),
+            unsampled,
+            unsampled.copy(),
+            matrix.indptr[:-1].astype(np.int64),
+            matrix.indptr[1:].astype(np.int64),
+            matrix.indices.astype(np.int32),
+            matrix.data.real / totals,
+            matrix.data.imag > 0,
+        )
+
+    def add(self, phenotype: int, measured: Measured) -> None:
+        """Put in a phenotype's measured mutants, in place of any reverse edges that it had."""
+        new = slice(self.count, self.count + len(measured.new_solution))
+        edges = slice(self._edges, self._edges + len(measured.targets))
+        self.count, self._edges = new.stop, edges.stop
+        needs = (new.stop,) * 5 + (edges.stop,) * 3
+        self.arrays = arrays = Neighbours(*map(with_room, self.arrays, needs))
+        arrays.scores[new] = measured.new_scores
+        arrays.unsampled[new] = arrays.measurable[new] = ~measured.new_solution
+        arrays.unsampled[phenotype] = False
+        arrays.begin[phenotype], arrays.end[phenotype] = edges.start, edges.stop
+        arrays.targets[edges], arrays.on_demand[edges] = measured.targets, True
+        arrays.probabilities[edges] = measured.counts / measured.counts.sum()
+
+
+def is_unsampled(phenotypes: pa.Table) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = phenotypes["mutants"].to_numpy() == 0
+    return found & ~phenotypes["solution"].to_numpy()
+
+
+def with_room[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:
+    return array if length <= len(array) else grown(array, length + length // 2)

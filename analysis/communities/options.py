@@ -1,0 +1,41 @@
+"""An assembly graph's settings, under the names of the command line's options."""
+
+from typing import Any
+
+from pydantic import Field
+
+from phylolex.evo.settings import Options
+
+_NK_DEFAULTS = frozendict(population=100, generations=1)
+_PROGRAM_DEFAULTS = frozendict(population=1000, generations=5)
+
+
+class AssemblySettings(Options, frozen=True):
+    """How far to explore, and what counts as surviving.
+
+    Parameters
+    ----------
+    nodes
+        The most communities to explore.
+    population
+        The population size S in the survival rule. By default 100 on NK, or 1,000 for programs.
+    generations
+        The generations G that a member must last. By default 1 on NK, or 5 for programs.
+    threshold
+        A member stays if its chance of lasting, (1 - (1 - P)^S)^G, is at least this.
+    reverse_edges
+        Count each mutation from p to q as one from q to p too.
+    measure_budget
+        The most mutants to make for members whose mutants were never sampled. 0 makes none.
+    """
+
+    nodes: int = Field(100, ge=1, le=10_000_000)
+    population: int | None = Field(None, ge=1, le=10**9)
+    generations: int | None = Field(None, ge=1, le=10**9)
+    threshold: float = Field(0.5, gt=0, le=1)
+    reverse_edges: bool = False
+    measure_budget: int = Field(10_000_000, ge=0, le=10**12)
+
+    def with_defaults(self, problem: str | None) -> dict[str, Any]:
+        defaults = _NK_DEFAULTS if problem == "nk" else _PROGRAM_DEFAULTS
+        return {name: defaults[name] if value is None else value for name, value in self}

@@ -1,0 +1,170 @@
+"""Setting the communities in which runs end beside those that an assembly graph predicts."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.analysis.communities.pools import TooMuchWorkError
+from phylolex.analysis.communities.probabilities import estimate_lexicase_probabilities
+from phylolex.analysis.communities.stability import least_probability, stable_members
+from phylolex.evo import PhylolexError, Settings
+from phylolex.evo.problems.catalogue import case_set, prepare
+from phylolex.evo.settings import is_synthesis
+from phylolex.graphstore import Assembly, Run, Study, evolve
+from phylolex.graphstore.network import names_of
+from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.study import StudyPath
+from phylolex.graphstore.tables import score_matrix
+
+MAX_REPLICATES = 100_000
+_FILES = ("nk", "train", "test", "cases")
+_NOT_A_CONDITION = frozenset({"seed", "history", "phenotypes", "series_every", "taxa", *_FILES})
+_ADVICE = "give --draws to estimate them"
+
+type Community = frozenset[str]
+
+
+def check_prediction(
+    study: StudyPath,
+    *,
+    assembly: str | None = None,
+    replicates: int | None = None,
+    draws: int | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> pd.DataFrame:
+    """For each condition, how many runs ended in each community, beside its predicted chance.
+
+    With `replicates`, that many runs are made with the `settings` of `evolve`, with seeds that
+    count up from `seed` or 1. Without, the study's finished runs on the graph's cases are taken.
+    """
+    source = Study(study)
+    graph = source.assembly(assembly)
+    if replicates is not None:
+        runs = _replicates(source, graph, replicates, settings, progress)
+    elif settings:
+        raise PhylolexError(f"{next(iter(settings))} is for new runs, so give --replicates too")
+    else:
+        runs = [run for run in source.runs() if run.finished and run.has_phenotypes]
+        runs = [run for run in runs if run.manifest["case_set"] == graph.manifest["case_set"]]
+    if not runs:
+        raise PhylolexError(
+            f"the study has no finished run with phenotypes on the cases of assembly {graph.id}; "
+            "give --replicates"
+        )
+    least = least_probability(graph.manifest["settings"])
+    ends: dict[str, list[tuple[Community, bool]]] = defaultdict(list)
+    for run, condition in zip(runs, _conditions(runs), strict=True):
+        ends[condition].append(_final_community(run, least, draws))
+    return _beside_the_prediction(source, graph, ends)
+
+
+def _replicates(
+    study: Study, graph: Assembly, count: int, settings: dict[str, Any], progress: bool
+) -> list[Run]:
+    if not (isinstance(count, int) and 1 <= count <= MAX_REPLICATES):
+        raise PhylolexError(f"replicates is {count!r}, but should be from 1 to {MAX_REPLICATES:,}")
+    recorded = graph.manifest["problem_settings"]
+    # A file is recorded by its name alone, and an NK table decides its own size.
+    skipped = {*_FILES, *["n"] * ("nk_sha256" in recorded)}
+    known = {name: recorded[name] for name in recorded.keys() & Settings.model_fields - skipped}
+    known["population"] = graph.manifest["settings"]["population"]
+    settings = known | {"seed": 1, "phenotypes": True} | settings
+    made = prepare(Settings(**settings).with_defaults())[1]
+    if case_set(made) != graph.manifest["case_set"]:
+        hint = "--train and --test, or --cases" if is_synthesis(made["problem"]) else "--nk"
+        raise PhylolexError(
+            f"these runs would have other cases than assembly {graph.id}; name its files with {hint}"
+        )
+    if not made["phenotypes"]:
+        raise PhylolexError("a final community needs phenotypes, and a history other than none")
+    runs = []
+    with ProgressBar("Evolving", count, "runs", shown=progress, delay=0.5) as bar:
+        for seed in range(settings["seed"], settings["seed"] + count):
+            result = evolve(study.path, progress=False, **settings | {"seed": seed})
+            runs.append(study.run(result["run"]))
+            bar.update()
+    return runs
+
+
+def _conditions(runs: list[Run]) -> list[str]:
+    """Each run's settings that are not the same in all, in words."""
+    settings = [run.manifest["settings"] for run in runs]
+    names = sorted({name for own in settings for name in own} - _NOT_A_CONDITION)
+    varying = [name for name in names if len({json.dumps(own.get(name)) for own in settings}) > 1]
+    return [" ".join(f"{name}={own[name]}" for name in varying if name in own) for own in settings]
+
+
+def _final_community(run: Run, least: float, draws: int | None) -> tuple[Community, bool]:
+    """The phenotypes of the last population that can last, and whether that is an estimate."""
+    taxa, phenotypes = run.table("taxa", ["id", "members", "phenotype"]), run.table("phenotypes")
+    living = taxa.filter(pc.greater(taxa["members"], 0))["phenotype"].combine_chunks()
+    last = phenotypes.filter(pc.is_in(phenotypes["id"], living)).sort_by("id")
+    scores, is_estimate = score_matrix(last), False
+    try:
+        rows = stable_members(scores, least, _ADVICE)
+    except TooMuchWorkError as error:
+        if draws is None:
+            raise TooMuchWorkError(f"run {run.id}: {error}") from None
+        rows, is_estimate = _probably_stable(scores, least, draws), True
+    return frozenset(last["id"].take(rows).to_pylist()), is_estimate
+
+
+def _probably_stable(scores: np.ndarray, least: float, draws: int) -> np.ndarray:
+    rows = np.arange(len(scores))
+    while True:
+        shares = estimate_lexicase_probabilities(scores[rows], draws, seed=0).probabilities
+        if (stays := shares >= least).all():
+            return rows
+        rows = rows[stays] if stays.any() else np.delete(rows, shares.argmin())
+
+
+def _beside_the_prediction(
+    study: Study, graph: Assembly, ends: dict[str, list[tuple[Community, bool]]]
+) -> pd.DataFrame:
+    seen = {community for found in ends.values() for community, _ in found}
+    known = _look_up(graph, seen)
+    predicted = [community for community, row in known.items() if row["is_predicted"]]
+    network = study.network(graph.result["network"]).table("phenotypes", ["id", "genome"])
+    network = network.filter(pc.is_in(network["id"], pa.array(set().union(*seen, *known))))
+    names = dict(zip(network["id"].to_pylist(), names_of(network).to_pylist(), strict=True))
+    rows = []
+    for condition, found in sorted(ends.items()):
+        counts = Counter(community for community, _ in found)
+        for community in dict.fromkeys([*predicted, *dict(counts.most_common())]):
+            row = known.get(community, {"status": "not in the graph"})
+            members = [names.get(member, member) for member in community]
+            rows.append(
+                {
+                    "condition": condition,
+                    "community": row.get("id"),
+                    "members": sorted(members, key=lambda name: (isinstance(name, str), name)),
+                    "status": row["status"],
+                    "solution": row.get("solution"),
+                    "predicted": row.get("end_probability"),
+                    "observed": counts[community] / len(found),
+                    "runs": counts[community],
+                    "estimated": found.count((community, True)),
+                }
+            )
+    return pd.DataFrame(rows).astype({"community": "Int64", "predicted": float})
+
+
+def _look_up(graph: Assembly, seen: set[Community]) -> dict[Community, dict[str, Any]]:
+    """The rows of the predicted ends, the likeliest first, and of those seen that the graph has."""
+    communities, ids = graph.table("communities"), graph.table("phenotypes", ["id"])["id"]
+    members = communities["members"].combine_chunks()
+    is_seen = pc.is_in(ids, pa.array(set().union(*seen))).to_numpy()[members.values.to_numpy()]
+    may_match = np.logical_and.reduceat(is_seen, members.offsets.to_numpy()[:-1])
+    is_predicted = pc.or_(
+        pc.or_(communities["sink"], communities["solution"]), communities["attractor"].is_valid()
+    )
+    table = communities.append_column("is_predicted", is_predicted)
+    table = table.filter(is_predicted.to_numpy() | may_match)
+    names, rows = ids.to_pylist(), table.sort_by([("end_probability", "descending")]).to_pylist()
+    return {frozenset(names[member] for member in row["members"]): row for row in rows}

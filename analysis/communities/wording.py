@@ -1,0 +1,105 @@
+"""An assembly graph's result in plain words."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from phylolex.graphstore.assembly import community_label, phenotype_label
+
+_TRAPS, _STEPS, _CASES = 5, 12, 20
+
+
+def in_words(result: dict[str, Any]) -> str:
+    return "\n".join([*_answer(result), *_path(result["path"]), *_traps(result)])
+
+
+def chance(probability: float) -> str:
+    """Never rounded to a certainty that it is not."""
+    if 0.9995 <= probability < 1 - 1e-12:
+        return "over 99.9%"
+    return f"{probability:.2g}" if 0 < probability < 1e-4 else f"{100 * probability:.3g}%"
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _answer(result: dict[str, Any]) -> Iterator[str]:
+    lower, upper = chance(result["solution_lower"]), chance(result["solution_upper"])
+    if not result["solution_may_exist"]:
+        yield "This landscape has no solution, as no genome is best on every case."
+    elif result["solution_reachable"]:
+        bounds = lower if lower == upper else f"at least {lower} and at most {upper}"
+        yield f"A solution is reachable. The chance of reaching it is {bounds}."
+    elif result["solution_reachable"] is None:
+        yield f"No path to a solution was found, but the chance of one may be as high as {upper}."
+    else:
+        yield "No solution is reachable by the mutations in the network."
+    ends = {
+        "at a solution": result["solution_probability"],
+        "in a trap": result["trap_probability"],
+        "at the unexplored frontier": result["frontier_probability"],
+        "where mutants were never sampled": result["stalled_probability"],
+    }
+    yield (
+        f"From {community_label(result['start'])}, {result['explored']:,} of the "
+        f"{_counted(result['communities'], 'community', 'communities')} found were explored, "
+        f"with {_counted(result['edges'], 'edge')}. Walks on them end: "
+        + "; ".join(f"{chance(share)} {place}" for place, share in ends.items() if share)
+        + "."
+    )
+    if result["partly_measured"]:
+        yield (
+            f"Of the explored, {result['partly_measured']:,} are partly measured: the mutants of "
+            "some member were never sampled, so these may have edges that are not known."
+        )
+
+
+def _path(path: dict[str, Any] | None) -> Iterator[str]:
+    if not path or not (steps := path["steps"]):
+        return
+    share = chance(path["probability"])
+    yield f"\nThe likeliest path has {_counted(len(steps), 'invasion')}, and a chance of {share}:"
+    if len(steps) > _STEPS:
+        skipped = sum(step["on_demand"] for step in steps[:-_STEPS])
+        yield f"  {len(steps) - _STEPS} earlier ones, {skipped} of them measured on demand, then"
+    for step in steps[-_STEPS:]:
+        yield (
+            f"  {phenotype_label(step['invader'])} invades ({chance(step['probability'])}"
+            f"{', measured on demand' * step['on_demand']}), "
+            f"leaving {community_label(step['members'])}"
+        )
+
+
+def _traps(result: dict[str, Any]) -> Iterator[str]:
+    if not (count := result["trap_count"]):
+        yield "\nThe explored part has no trap."
+        return
+    yield f"\n{_counted(count, 'trap')}{f', of which the likeliest {_TRAPS}' * (count > _TRAPS)}:"
+    for trap in result["traps"][:_TRAPS]:
+        name = community_label(trap["members"])
+        if trap["kind"] == "attractor":
+            name = f"of {len(trap['communities']):,} communities, among {name},"
+        yield f"  The {trap['kind']} {name} is the end with a chance of {chance(trap['probability'])}."
+        yield f"    {_failures(trap)}"
+        if not trap["exact"]:
+            yield (
+                f"    It rests on {_counted(sum(trap['mutants']), 'mutant')}, and on "
+                f"{min(trap['mutants']):,} for its least sampled member, so it may have a rarer "
+                "way out."
+            )
+        if trap["on_demand"]:
+            yield "    The likeliest path to it has edges that were measured on demand."
+
+
+def _failures(trap: dict[str, Any]) -> str:
+    verb = "has the best score on" if trap["exact"] else "passes"
+    if trap["failed_by_all"]:
+        return f"No member {verb} {_cases(trap['failed_by_all'])}."
+    fewest = _cases(min(trap["failed_cases"], key=len))
+    return f"Some member {verb} each case, but the nearest to a solution misses {fewest}."
+
+
+def _cases(cases: Sequence[int]) -> str:
+    listed = ", ".join(map(str, cases[:_CASES]))
+    more = f" and {len(cases) - _CASES:,} more" * (len(cases) > _CASES)
+    return f"case{'s' * (len(cases) > 1)} {listed}{more}"

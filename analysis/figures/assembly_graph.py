@@ -1,0 +1,75 @@
+"""What a picture of an assembly graph shows."""
+
+from typing import Any
+
+import numpy as np
+
+from phylolex.analysis.communities.wording import chance
+from phylolex.analysis.figures.layers import Arrow, Node, Picture
+from phylolex.graphstore.assembly import TRANSIENT, Assembly, phenotype_label
+
+_TRAPS, _FRONTIER, _ARROWS_A_NODE, _MEMBERS = 5, 4, 2.5, 4
+
+
+def assembly_picture(assembly: Assembly, limit: int) -> Picture:
+    """The likeliest communities, with the solution, some traps and frontier, and paths to them."""
+    communities, edges = assembly.named("communities"), assembly.named("edges")
+    sources, targets = edges["source"].to_numpy(), edges["target"].to_numpy()
+    hits = communities["hitting_probability"].to_numpy()
+    likeliest = np.flatnonzero(edges["likeliest"])
+    last_edges = np.zeros(len(hits), np.int64)
+    last_edges[targets[likeliest]] = likeliest
+
+    def edges_to(community: int) -> list[int]:
+        path = []
+        while community:
+            path.append(int(last_edges[community]))
+            community = sources[path[-1]]
+        return path
+
+    ranked = np.argsort(-hits, kind="stable")
+    is_frontier = communities["explored"].is_null().to_numpy()[ranked]
+    solutions = np.flatnonzero(communities["solution"])
+    traps = [
+        one for trap in assembly.result["traps"][:_TRAPS] for one in trap["communities"][:limit]
+    ]
+    wanted = [*ranked[~is_frontier][:limit], *ranked[is_frontier][:_FRONTIER], *solutions, *traps]
+    paths = {edge for community in wanted for edge in edges_to(community)}
+    shown = np.unique([0, *targets[list(paths)]])
+    among = np.flatnonzero(np.isin(sources, shown) & np.isin(targets, shown))
+    flows = hits[sources[among]] * edges["probability"].take(among).to_numpy()
+    spare = [edge for edge in among[np.argsort(-flows, kind="stable")] if edge not in paths]
+    drawn = np.array([*sorted(paths), *spare][: int(_ARROWS_A_NODE * len(shown))], np.int64)
+    stressed = {edge for community in solutions for edge in edges_to(community)}
+    arrows = [
+        Arrow(
+            *(row[name] for name in ("source", "target", "probability")),
+            label=phenotype_label(row["invader"]),
+            is_dashed=row["on_demand"],
+            is_stressed=edge in stressed,
+        )
+        for edge, row in zip(drawn, edges.take(drawn).to_pylist(), strict=True)
+    ]
+    nodes = {row["id"]: _node(row) for row in communities.take(shown).to_pylist()}
+    title = (
+        f"{len(nodes):,} of {len(hits):,} communities, each with its hitting probability, and "
+        f"{len(arrows):,} of {len(edges):,} edges, each with its invader"
+        + "\nThe likeliest path to the solution is green" * bool(stressed)
+        + "\nDashed edges were measured on demand" * any(arrow.is_dashed for arrow in arrows)
+    )
+    ticks = {node.layer: str(node.layer) for node in nodes.values()}
+    return Picture(title, "fewest invasions from the start", ticks, nodes, arrows)
+
+
+def _node(community: dict[str, Any]) -> Node:
+    members, status = community["members"], community["status"]
+    labels = list(map(phenotype_label, members))
+    if isinstance(members[0], int) and len(members) <= 2 * _MEMBERS:
+        labels = [", ".join(labels[at : at + _MEMBERS]) for at in range(0, len(labels), _MEMBERS)]
+    elif len(members) > _MEMBERS:
+        labels[_MEMBERS - 1 :] = [f"+{len(members) - _MEMBERS + 1} more"]
+    style = "" if status == TRANSIENT else status
+    if community["id"] == 0:
+        style = "start"
+    label = "\n".join([*labels, chance(community["hitting_probability"])])
+    return Node(label, community["distance"], "solution" if community["solution"] else style)

@@ -1,0 +1,49 @@
+"""What a picture of a mutation network shows."""
+
+import numpy as np
+
+from phylolex.analysis.figures.layers import Arrow, Node, Picture
+from phylolex.graphstore.assembly import phenotype_label
+from phylolex.graphstore.network import Network, names_of
+
+_ARROWS_A_NODE, _MOST_LAYERS = 3, 8
+
+
+def network_picture(network: Network, limit: int) -> Picture:
+    """The phenotypes that most mutants have or come from, with any solution, in layers by score."""
+    phenotypes = network.table("phenotypes", ["id", "genome", "score", "solution", "mutants"])
+    edges = network.table("edges")
+    sources, targets, counts, chances = (column.to_numpy() for column in edges.columns)
+    weights = phenotypes["mutants"].to_numpy() + np.bincount(targets, counts, len(phenotypes))
+    weights[phenotypes["solution"].to_numpy()] = np.inf
+    shown = np.argsort(-weights, kind="stable")[:limit]
+    among = np.flatnonzero(np.isin(sources, shown) & np.isin(targets, shown) & (sources != targets))
+    among = among[np.argsort(-chances[among], kind="stable")]
+    # Each phenotype's likeliest way in comes first, so that rare gains are not all left out.
+    is_first = np.isin(np.arange(len(among)), np.unique(targets[among], return_index=True)[1])
+    drawn = np.concatenate((among[is_first], among[~is_first]))[: _ARROWS_A_NODE * len(shown)]
+    rows = phenotypes.take(shown)
+    scores = rows["score"].to_numpy()
+    distinct = np.unique(scores)
+    bands = np.array_split(distinct, min(_MOST_LAYERS, 1 + int(len(shown) ** 0.5), len(distinct)))
+    layers = np.searchsorted([band[-1] for band in bands], scores)
+    nodes = {
+        int(number): Node(
+            f"{phenotype_label(name)}\n{row['score']:.4g}",
+            int(layer),
+            "solution" if row["solution"] else "" if row["mutants"] else "never sampled",
+        )
+        for number, name, row, layer in zip(
+            shown, names_of(rows).to_pylist(), rows.to_pylist(), layers, strict=True
+        )
+    }
+    arrows = [Arrow(int(sources[edge]), int(targets[edge]), chances[edge]) for edge in drawn]
+    title = (
+        f"{len(nodes):,} of {len(phenotypes):,} phenotypes, each with its score, and "
+        f"{len(arrows):,} of {len(edges):,} edges\nA wider edge is a likelier mutation"
+    )
+    ticks = {
+        layer: " to ".join(dict.fromkeys(f"{score:.4g}" for score in band[[0, -1]]))
+        for layer, band in enumerate(bands)
+    }
+    return Picture(title, "score", ticks, nodes, arrows)

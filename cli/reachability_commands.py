@@ -1,0 +1,174 @@
+"""The commands that build, test and show mutation networks and assembly graphs."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from phylolex.analysis.communities.options import AssemblySettings
+from phylolex.cli.imports import hidden
+from phylolex.cli.options import AsJson, ServerUri, StudyFolder
+from phylolex.cli.output import print_fields, print_json, print_table, print_text
+from phylolex.evo import Settings
+lazy from phylolex import analysis, graphstore
+
+GraphName = Annotated[
+    str | None,
+    Parameter(
+        help="The start of an assembly graph's or a network's id, or the word assembly or network "
+        "for the only one. By default the assembly graph, if there is one."
+    ),
+]
+
+
+def landscape(
+    study: StudyFolder,
+    /,
+    *,
+    run: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None,
+    mutants: int | None = None,
+    from_: Annotated[Path | None, Parameter(name="--from")] = None,
+    problem: str | None = None,
+    train: Path | None = None,
+    cases: Path | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    stream: bool = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Sample the mutants of the runs' genotypes, into a phenotype mutation network.
+
+    Parameters
+    ----------
+    run
+        The start of a run's id. It may be repeated. By default all runs.
+    mutants
+        Distinct mutants of each genotype. By default 10,000.
+    from_
+        In place of runs: a table of mutants from the papers' C++, or an .sgp file of genotypes.
+    problem
+        With --from: the problem, as for `run`.
+    train
+        With --from: a file of training cases.
+    cases
+        With --from: a folder with PROBLEM-training.json and PROBLEM-testing.json.
+    seed
+        By default 0.
+    threads
+        By default one for each core. It does not change the result.
+    stream
+        Feed Neo4j while the network grows.
+    """
+    given: dict[str, Any] = {"run": run, "mutants": mutants, "from_file": from_, "seed": seed}
+    given |= {"problem": problem, "train": train, "cases": cases, "threads": threads}
+    options = {name: value for name, value in given.items() if value is not None}
+    result = analysis.landscape(study, stream=stream, neo4j=neo4j, **options)
+    if json:
+        print_json(result)
+    else:
+        print_fields({name: value for name, value in result.items() if name != "settings"})
+
+
+def assemble(
+    study: StudyFolder,
+    /,
+    *,
+    network: str | None = None,
+    nk: Path | None = None,
+    start: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)] = None,
+    settings: Annotated[AssemblySettings | None, Parameter(name="*")] = None,
+    stream: bool = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Explore the communities that lexicase can reach, and say whether a solution is among them.
+
+    Parameters
+    ----------
+    network
+        The start of a network's id. By default the study's only one.
+    nk
+        In place of a network: an NK landscape's table, as for `run`.
+    start
+        The first community's phenotypes, with commas: NK genomes, or for programs ids or strings
+        of passes. By default genome 0, or the phenotype that fails every case.
+    stream
+        Feed Neo4j while the graph grows.
+    """
+    options = settings.model_dump(exclude_unset=True) if settings else {}
+    with hidden("pandas"):
+        graph = analysis.assemble(
+            study, network=network, nk=nk, start=start, stream=stream, neo4j=neo4j, **options
+        )
+        if json:
+            print_json(graph.as_dict())
+            return
+    print_fields({"assembly": graph.id, "network": graph.result["network"]})
+    print_text(f"\n{graph.result['verdict']}\n")
+
+
+def check_prediction(
+    study: StudyFolder,
+    /,
+    *,
+    assembly: str | None = None,
+    replicates: int | None = None,
+    draws: int | None = None,
+    settings: Annotated[Settings | None, Parameter(name="*", negative=None)] = None,
+    json: AsJson = False,
+) -> None:
+    """Set the communities in which runs end beside those that an assembly graph predicts.
+
+    Parameters
+    ----------
+    assembly
+        The start of a graph's id. By default the study's only one.
+    replicates
+        Make this many runs, with the options of `run`. The problem and population are the graph's
+        by default, and seeds count up from --seed or 1. Without it, the study's runs are taken.
+    draws
+        Where exact probabilities are over their budget, estimate them from this many selections.
+    """
+    logging.getLogger("phylolex.graphstore.runner").setLevel(logging.WARNING)
+    options = settings.model_dump(exclude_unset=True) if settings else {}
+    table = analysis.check_prediction(
+        study, assembly=assembly, replicates=replicates, draws=draws, **options
+    )
+    if not json:
+        table = table.drop(
+            columns=[name for name in ("condition", "estimated") if not table[name].any()]
+        )
+    (print_json if json else print_table)(
+        table.astype(object).where(table.notna(), None).to_dict("records")
+    )
+
+
+def draw(study: StudyFolder, file: Path, /, *, graph: GraphName = None, nodes: int = 30) -> None:
+    """Draw an assembly graph or a mutation network.
+
+    Parameters
+    ----------
+    file
+        A name that ends in .png, .svg or .pdf.
+    nodes
+        How many of the likeliest communities or commonest phenotypes to show.
+    """
+    analysis.draw(graphstore.Study(study).graph(graph), file, nodes=nodes)
+
+
+def export(
+    study: StudyFolder, file: Path, /, *, graph: GraphName = None, json: AsJson = False
+) -> None:
+    """Write an assembly graph or a mutation network for other tools.
+
+    Parameters
+    ----------
+    file
+        A name that ends in .graphml.
+    """
+    record = graphstore.Study(study).graph(graph)
+    graphstore.export(record, file)
+    if json:
+        print_json({record.kind: record.id, "file": str(file)})
