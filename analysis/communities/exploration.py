@@ -75,7 +75,7 @@ class Exploration:
                 "communities explored; ask for fewer --nodes"
             )
         needs = (self.explored + 2,) * 2 + (edges.starts[self.explored] + invaders,) * 4
-        self._edges = Edges(*map(with_room, edges, needs))
+        self._edges = Edges(*map(with_room, edges, needs, strict=False))
         count = found.counts[FOUND]
         space = found.starts[count] + invaders * (len(members) + 1)
         self._found = found = found._replace(members=with_room(found.members, space))
