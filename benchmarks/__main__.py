@@ -6,7 +6,16 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import engine, latency, loading, programs, streaming, successes
+from benchmarks import (
+    assembly,
+    engine,
+    landscaping,
+    latency,
+    loading,
+    programs,
+    streaming,
+    successes,
+)
 from benchmarks.harness import phylolex
 
 PARTS = (
@@ -15,11 +24,17 @@ PARTS = (
     "programs",
     "program-runs",
     "successes",
+    "landscaping",
+    "assembly",
     "loading",
     "streaming",
     "latency",
 )
-REFERENCE_PROGRAMS = {"engine": "diagnostics", "programs": "prog_synth"}
+REFERENCE_PROGRAMS = {
+    "engine": "diagnostics",
+    "programs": "prog_synth",
+    "landscaping": "prog_synth",
+}
 
 
 def main() -> None:
@@ -31,10 +46,13 @@ def main() -> None:
         help="the folder with the papers' compiled programs, `diagnostics` and `prog_synth`",
     )
     parser.add_argument(
-        "--cases", type=Path, help="the papers' case files, in place of generated ones"
+        "--data",
+        type=Path,
+        help="the folder with the papers' `cases/`, and the reference's genotypes and mutants",
     )
     options = parser.parse_args()
-    cases, parts = options.cases and options.cases.absolute(), options.parts or PARTS
+    data, parts = options.data and options.data.absolute(), options.parts or PARTS
+    cases = data and data / "cases"
     reference: dict[str, Path] = {}
     for part, name in REFERENCE_PROGRAMS.items():
         if options.reference and part in parts:
@@ -59,6 +77,11 @@ def main() -> None:
                     programs.long_runs(scratch, cases)
                 case "successes":
                     successes.table_one(cases)
+                case "landscaping":
+                    landscaping.landscaping(scratch, reference.get(part), data)
+                case "assembly":
+                    assembly.probabilities(data)
+                    assembly.graphs(scratch, data)
                 case "loading":
                     loading.million_taxa(scratch)
                 case "streaming":

@@ -79,7 +79,7 @@ def _replicates(
     if case_set(made) != graph.manifest["case_set"]:
         hint = "--train and --test, or --cases" if is_synthesis(made["problem"]) else "--nk"
         raise PhylolexError(
-            f"these runs would have other cases than assembly {graph.id}; name its files with {hint}"
+            f"these runs lack the cases of assembly {graph.id}; name its files with {hint}"
         )
     if not made["phenotypes"]:
         raise PhylolexError("a final community needs phenotypes, and a history other than none")

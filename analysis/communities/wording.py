@@ -78,8 +78,8 @@ def _traps(result: dict[str, Any]) -> Iterator[str]:
     for trap in result["traps"][:_TRAPS]:
         name = community_label(trap["members"])
         if trap["kind"] == "attractor":
-            name = f"of {len(trap['communities']):,} communities, among {name},"
-        yield f"  The {trap['kind']} {name} is the end with a chance of {chance(trap['probability'])}."
+            name = f"of {len(trap['communities']):,} communities, among {name}"
+        yield f"  {chance(trap['probability'])} of walks end in the {trap['kind']} {name}."
         yield f"    {_failures(trap)}"
         if not trap["exact"]:
             yield (
