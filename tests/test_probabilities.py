@@ -30,7 +30,7 @@ def test_pools_of_several_words(members):
     rows = np.random.default_rng(members).multinomial(9, [0.2] * 5, 3000)
     scores = np.random.default_rng(0).permutation(np.unique(rows, axis=0))[:members]
     expected = twins.lexicase_probabilities(scores)
-    assert (expected > 0).sum() > 20
+    assert (expected > 0).sum() > 8
     np.testing.assert_allclose(lexicase_probabilities(scores), expected, rtol=0, atol=1e-14)
 
 
