@@ -18,3 +18,8 @@ def grown[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:
     longer = np.zeros((length, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def with_room[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:
+    """The array, or if it is shorter than this, a copy with rows to spare."""
+    return array if length <= len(array) else grown(array, length + length // 2)

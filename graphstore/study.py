@@ -16,6 +16,7 @@ lazy from phylolex.evo.programs.cases import Task
 lazy from phylolex.evo.programs.program import Program
 lazy from phylolex.evo.programs.scoring import Scorer
 lazy from phylolex.evo.programs.sgp_file import parse_programs
+lazy from phylolex.evo.settings import is_synthesis
 lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
 
 HISTORIES = ("none", "pruned", "all")  # from the least full
@@ -174,8 +175,7 @@ class Run(Record):
         return Scorer(task, settings).simplified(program)
 
     def _require_programs(self) -> None:
-        if "cases" not in self.manifest["tables"]:
-            problem = self.manifest["settings"]["problem"]
+        if not is_synthesis(problem := self.manifest["settings"]["problem"]):
             raise PhylolexError(f"run {self.id} is of {problem}, which evolves no programs")
 
     def no_such_taxon(self, taxon: int | None) -> PhylolexError:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from phylolex.evo.arrays import Floats
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.problems import Problem
 from phylolex.evo.programs.program import Program
@@ -59,6 +60,13 @@ def _synthesis(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
 
 
 def _nk(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
+    tables, recorded = nk_tables(settings)
+    kind = nk.ListedNK if "nk" in settings else nk.NK
+    return partial(kind, tables, mutation_rate=settings["mutation_rate"]), len(tables), recorded
+
+
+def nk_tables(settings: dict[str, Any]) -> tuple[Floats, dict[str, Any]]:
+    """The sites' tables of a file or a random landscape, and the settings to record."""
     if "nk" in settings:
         tables = nk.tables_of(read_landscape(settings["nk"]))
         digest = hashlib.sha256(tables.astype("<f8").tobytes()).hexdigest()
@@ -70,7 +78,7 @@ def _nk(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
         if n << (k + 1) > MAX_NK_ENTRIES:
             raise PhylolexError(f"n x 2^(k+1) is over the limit of {MAX_NK_ENTRIES:,}")
         tables = nk.random_tables(n, k, settings["landscape_seed"])
-    return partial(nk.NK, tables, mutation_rate=settings["mutation_rate"]), len(tables), settings
+    return tables, settings
 
 
 def case_set(recorded: Mapping[str, Any]) -> str:

@@ -24,6 +24,32 @@ class NK(SiteProblem):
         _look_up(self.tables, self.genes, slots, self.traits)
 
 
+class ListedNK(NK):
+    """A landscape from a file, which a record must keep, as no setting can make it again."""
+
+    def case_columns(self) -> dict[str, np.ndarray]:
+        scores = all_scores(self.tables)
+        sites = {f"score_{site}": column for site, column in enumerate(scores.T.copy())}
+        return {"genome": np.arange(len(scores))} | sites
+
+
+def bits_of(genomes: np.ndarray, n: int) -> np.ndarray:
+    """The genomes with these ids, one a row."""
+    bytes_ = genomes.astype(">u8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(bytes_, axis=1)[:, 64 - n :]
+
+
+def scores_of(tables: Floats, genomes: np.ndarray) -> Floats:
+    """The scores of these rows of bits."""
+    scores = np.empty(genomes.shape)
+    _look_up(tables, genomes.astype(float), np.arange(len(genomes), dtype=np.int32), scores)
+    return scores
+
+
+def all_scores(tables: Floats) -> Floats:
+    return scores_of(tables, bits_of(np.arange(2 ** len(tables)), len(tables)))
+
+
 def random_tables(n: int, k: int, seed: int) -> Floats:
     # numpy promises that a bit generator's raw words never change; `Generator` has no such promise.
     words = np.random.SFC64(seed).random_raw((n, 2 << k))

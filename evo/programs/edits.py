@@ -46,8 +46,11 @@ def apply_edit(code: Code, slot: int, length: int, edit: Any) -> int:
 
 
 @kernel
-def _apply_all(edits: Records) -> Code:
-    code, length = np.zeros((1, MAX_LENGTH), np.int64), 0
+def edited(original: Code, edits: Records) -> Code:
+    length = len(original)
+    code = np.empty((1, MAX_LENGTH), np.int64)
+    for at in range(length):
+        code[0, at] = original[at] & ~REACHED
     for edit in edits:
         growth = edit["length"] if edit["kind"] in (INSERT, SLIP_REPEAT) else 0
         end = edit["position"] + (0 if edit["kind"] == INSERT else edit["length"])
@@ -58,17 +61,22 @@ def _apply_all(edits: Records) -> Code:
         ):
             raise ValueError("a mutation does not fit its program")
         length = apply_edit(code, 0, length, edit)
-    return code[0, :length]
+    return code[0, :length].copy()
 
 
-def rebuild(language: Language, columns: Mapping[str, np.ndarray]) -> tuple[Instruction, ...]:
-    """What a lineage's rows of the mutations table, oldest first, make of the empty program."""
+def recorded_edits(language: Language, columns: Mapping[str, np.ndarray]) -> Records:
+    """The edits in rows of the mutations table."""
     edits = np.zeros(len(columns["kind"]), EDIT)
     edits["kind"] = list(map(KINDS.index, columns["kind"]))
     edits["position"], edits["length"] = columns["position"], columns["length"]
     parts = (columns[name].tolist() for name in Instruction._fields)
     edits["new"] = language.encode(list(map(Instruction, *parts, strict=True)))
-    return language.decode(_apply_all(edits))
+    return edits
+
+
+def rebuild(language: Language, columns: Mapping[str, np.ndarray]) -> tuple[Instruction, ...]:
+    """What a lineage's rows of the mutations table, oldest first, make of the empty program."""
+    return language.decode(edited(np.zeros(0, np.int64), recorded_edits(language, columns)))
 
 
 def edit_columns(language: Language, edits: Records) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def evaluate(programs: Programs, *, outputs: bool = False, **task: Any) -> list[
     `task` has the settings that a run would have: `problem`, `train`, `test`, `cases`,
     `case_seed`, `max_steps` and `tolerance`. With `outputs`, each row has the submissions too.
     """
-    scorer, rows = _scorer(task), []
+    scorer, rows = task_scorer(task)[0], []
     for program in _listed(programs, scorer):
         passes, solves = scorer.score(program)
         row = {"id": program.id, "score": int(passes.sum()), "solves": solves}
@@ -30,17 +30,19 @@ def evaluate(programs: Programs, *, outputs: bool = False, **task: Any) -> list[
 
 def simplify(programs: Programs, **task: Any) -> list[Program]:
     """Each program less what none of its passes needs. `task` is as for `evaluate`."""
-    scorer = _scorer(task)
+    scorer = task_scorer(task)[0]
     return list(map(scorer.simplified, _listed(programs, scorer)))
 
 
-def _scorer(task: dict[str, Any]) -> Scorer:
-    if unknown := sorted(task.keys() - set(TASK_SETTINGS)):
-        raise PhylolexError(f"{unknown[0]} is not one of {', '.join(TASK_SETTINGS)}")
+def task_scorer(task: dict[str, Any], also: Iterable[str] = ()) -> tuple[Scorer, dict[str, Any]]:
+    """The scorer and the settings to record, of a task that may have these settings `also`."""
+    known = dict.fromkeys((*TASK_SETTINGS, *also))
+    if unknown := sorted(task.keys() - known):
+        raise PhylolexError(f"{unknown[0]} is not one of {', '.join(known)}")
     settings = Settings(**task)
     if not is_synthesis(settings.chosen_problem):
         raise PhylolexError("name the programs' problem with --problem, or a table with --train")
-    return scorer_for(settings.with_defaults())[0]
+    return scorer_for(settings.with_defaults())
 
 
 def _listed(programs: Programs, scorer: Scorer) -> Iterable[Program]:

@@ -9,11 +9,23 @@ from phylolex.evo.jit import inline, kernel, shared
 from phylolex.evo.programs import edits as kinds
 from phylolex.evo.programs.edits import EDIT
 from phylolex.evo.programs.pool import Pool, change, inherit
-from phylolex.evo.programs.words import ARGUMENT, CELLS, OPERATION, REACHED, TAG, A, B, C, Code
+from phylolex.evo.programs.words import (
+    ARGUMENT,
+    CELLS,
+    OPERATION,
+    REACHED,
+    TAG,
+    A,
+    B,
+    C,
+    Code,
+    Language,
+)
 from phylolex.evo.rng import below, failures, next_word
 
 # An instruction has four chances of a redraw, and later one each of an insertion and a deletion.
 _REDRAWS, _INDELS = 4, 2
+CHANCES = _REDRAWS + _INDELS
 
 
 class Operator(NamedTuple):
@@ -21,6 +33,12 @@ class Operator(NamedTuple):
     max_length: int
     rate: float
     slip_rate: float
+
+
+def make_operator(
+    language: Language, max_length: int, mutation_rate: float, slip_rate: float
+) -> Operator:
+    return Operator(np.array(sorted(language.names)), max_length, mutation_rate, slip_rate)
 
 
 @kernel
@@ -46,27 +64,47 @@ def mutate(
 ) -> tuple[Indices, Indices, Records]:
     """A child of each parent: their slots, how many edits each has, and those edits."""
     slots, counts = parents.copy(), np.zeros_like(parents)
-    most_edits = (_REDRAWS + _INDELS) * operator.max_length + 1
-    log, logged, used = np.empty(len(parents) + most_edits, EDIT), 0, 0
+    log, logged, used = np.empty(len(parents) + most_edits(operator), EDIT), 0, 0
     # The chances of all children form one long row, and these count down to its next hit.
     gap, slip_gap = failures(rng, operator.rate), failures(rng, operator.slip_rate)
     for child, parent in enumerate(parents):
-        chances, slips = (_REDRAWS + _INDELS) * pool.lengths[parent], slip_gap == 0
+        chances, slips = CHANCES * pool.lengths[parent], slip_gap == 0
         slip_gap = failures(rng, operator.slip_rate) if slips else slip_gap - 1
         if gap >= chances and not slips:
             gap -= chances
             continue
-        if logged + most_edits > len(log):
+        if logged + most_edits(operator) > len(log):
             log = np.concatenate((log, log))
         slot = spare[used]
-        inherit(pool, parent, slot)
-        end, gap = _point_mutations(pool, operator, slot, log, logged, gap, rng)
-        end += slips and _slip(pool, operator, slot, log, end, rng)
+        end, gap = make_child(pool, operator, parent, slot, log, logged, gap, slips, rng)
         # Several edits can undo each other.
         if end - logged == 1 or (end > logged and _differs(pool, parent, slot)):
             slots[child], counts[child] = slot, end - logged
             logged, used = end, used + 1
     return slots, counts, log[:logged]
+
+
+@inline
+def most_edits(operator: Operator) -> int:
+    return CHANCES * operator.max_length + 1
+
+
+@inline
+def make_child(
+    pool: Pool,
+    operator: Operator,
+    parent: int,
+    slot: int,
+    log: Records,
+    logged: int,
+    gap: float,
+    slips: bool,
+    rng: Words,
+) -> tuple[int, float]:
+    """A child whose first hit comes after `gap` chances. Gives the log's end and the next gap."""
+    inherit(pool, parent, slot)
+    end, gap = _point_mutations(pool, operator, slot, log, logged, gap, rng)
+    return end + (slips and _slip(pool, operator, slot, log, end, rng)), gap
 
 
 @inline

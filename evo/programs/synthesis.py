@@ -9,7 +9,7 @@ from phylolex.evo.arrays import Floats, Indices, Records, Words
 from phylolex.evo.problems import Births, Brood, Request
 from phylolex.evo.programs import trials
 from phylolex.evo.programs.edits import edit_columns
-from phylolex.evo.programs.mutation import Operator, mutate, random_programs
+from phylolex.evo.programs.mutation import make_operator, mutate, random_programs
 from phylolex.evo.programs.pool import make_pool
 from phylolex.evo.programs.program import Program
 from phylolex.evo.programs.scoring import Scorer
@@ -33,8 +33,7 @@ class Synthesis:
         self.cases = len(scorer.task.training.outputs)
         self._trials = scorer.trials
         self._pool = make_pool(2 * population, max_length, self._trials.training_pages)
-        operations = np.array(sorted(scorer.language.names))
-        self._operator = Operator(operations, max_length, mutation_rate, slip_rate)
+        self._operator = make_operator(scorer.language, max_length, mutation_rate, slip_rate)
         self._unknown = np.full(population, np.nan)
 
     def populate(self, rng: Words) -> Brood:

@@ -78,6 +78,12 @@ def _paged(rows: np.ndarray) -> np.ndarray:
     return padded.reshape(len(rows), -1, PAGE).swapaxes(0, 1)
 
 
+def packed(passes: np.ndarray) -> Code:
+    """Rows of 0 and 1 as rows of pages."""
+    octets = np.packbits(passes, axis=1, bitorder="little")
+    return np.pad(octets, ((0, 0), (0, -octets.shape[1] % 8))).view("<i8")
+
+
 def unpacked(passes: Code, cases: int) -> np.ndarray:
     """Rows of pages as rows of 0 and 1."""
     return np.unpackbits(passes.view(np.uint8), axis=-1, count=cases, bitorder="little")

@@ -1,0 +1,100 @@
+"""The genotypes to landscape: those of runs' pruned phylogenies, or of a file."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from phylolex.analysis.networks.spaces import ProgramSpace, Space
+from phylolex.analysis.networks.tables import PROGRAM_LIMITS
+from phylolex.evo import PhylolexError, read_programs
+from phylolex.evo.programs.edits import edited
+from phylolex.evo.programs.words import Code
+from phylolex.evo.settings import is_synthesis
+from phylolex.graphstore.study import Run, Study
+
+log = logging.getLogger(__name__)
+
+
+def chosen_runs(study: Study, names: Sequence[str]) -> list[Run]:
+    """The named runs, or else all, if they can share a network."""
+    runs = [study.run(name) for name in names] if names else study.runs()
+    if not runs:
+        raise PhylolexError(f"{study.path} has no runs yet; make some, or give --from")
+    runs = sorted({run.id: run for run in runs}.values(), key=lambda run: run.id)
+    first = runs[0].manifest
+    for run in runs:
+        settings = run.manifest["settings"]
+        if settings["problem"] != "nk" and not is_synthesis(settings["problem"]):
+            raise PhylolexError(
+                f"run {run.id} is of {settings['problem']}, whose genes are real numbers; "
+                "only programs and NK have mutation networks"
+            )
+        limits = PROGRAM_LIMITS if is_synthesis(settings["problem"]) else ()
+        differing = [name for name in limits if settings[name] != first["settings"].get(name)]
+        if run.manifest["case_set"] != first["case_set"]:
+            differing = ["problem or cases"]
+        if differing:
+            raise PhylolexError(
+                f"runs {runs[0].id} and {run.id} differ in their {differing[0].replace('_', '-')}, "
+                "so they cannot share a network; choose runs with --run"
+            )
+    return runs
+
+
+def require_phylogenies(runs: Iterable[Run]) -> None:
+    for run in runs:
+        if run.history == "none":
+            raise run.no_such_taxon(None)
+        if not run.finished:
+            log.warning(
+                "Run %s is unfinished, and is taken at generation %d.", run.id, run.generation
+            )
+
+
+def of_runs(runs: Iterable[Run], space: Space) -> list[Code]:
+    return _distinct(genotype for run in runs for genotype in _of_run(run, space))
+
+
+def _of_run(run: Run, space: Space) -> Iterator[Code]:
+    taxa, edges = run.table("taxa", ["id", "members"]), run.table("edges")
+    ids, parents = taxa["id"].to_numpy(), np.full(len(taxa), -1)
+    parents[ids.searchsorted(edges["child"].to_numpy())] = ids.searchsorted(
+        edges["parent"].to_numpy()
+    )
+    kept = _with_ancestors(np.flatnonzero(taxa["members"].to_numpy()), parents)
+    mutations = run.table("mutations")
+    mutations = mutations.filter(np.isin(mutations["taxon"].to_numpy(), ids[kept]))
+    columns = {name: mutations[name].to_numpy() for name in mutations.column_names}
+    own_edits = np.split(space.edits(columns), columns["taxon"].searchsorted(ids[kept[1:]]))
+    genotypes = {-1: space.blank}
+    for taxon, edits in zip(kept.tolist(), own_edits, strict=True):
+        genotypes[taxon] = edited(genotypes[parents[taxon]], edits)
+        yield genotypes[taxon]
+
+
+def _with_ancestors(taxa: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    is_kept = np.zeros(len(parents), bool)
+    while len(taxa):
+        is_kept[taxa] = True
+        above = np.unique(parents[taxa])
+        taxa = above[(above >= 0) & ~is_kept[above]]
+    return np.flatnonzero(is_kept)
+
+
+def of_file(path: Path, space: ProgramSpace, max_length: int) -> list[Code]:
+    programs = read_programs(path, space.language.codes)
+    for program in programs:
+        if not 1 <= (length := len(program.instructions)) <= max_length:
+            raise PhylolexError(
+                f"{path}: program {program.id} has {length:,} instructions, "
+                f"but should have from 1 to max-length, which is {max_length:,}"
+            )
+    return _distinct(space.language.encode(program.instructions) for program in programs)
+
+
+def _distinct(genotypes: Iterable[Code]) -> list[Code]:
+    """Sorted, so that a network depends on the set alone, and NK's genome 0 comes first."""
+    by_content = {genotype.tobytes(): genotype for genotype in genotypes}
+    return [by_content[content] for content in sorted(by_content)]

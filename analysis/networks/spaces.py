@@ -1,0 +1,140 @@
+"""The two kinds of genotype that can be landscaped: programs, and the bits of an NK landscape.
+
+Either genotype is an array of words, and either phenotype a row of words.
+"""
+
+import hashlib
+import threading
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from phylolex.evo import PhylolexError
+from phylolex.evo.arrays import Floats, Records
+from phylolex.evo.hashing import Rows
+from phylolex.evo.problems.catalogue import nk_tables
+from phylolex.evo.problems.nk import scores_of
+from phylolex.evo.programs.cases import Task
+from phylolex.evo.programs.edits import EDIT, NEW_ARGUMENT, recorded_edits
+from phylolex.evo.programs.mutants import MutantSampler
+from phylolex.evo.programs.mutation import make_operator
+from phylolex.evo.programs.trials import make_trials, packed, unpacked
+from phylolex.evo.programs.words import Code, Language
+from phylolex.evo.rng import seeded
+from phylolex.evo.settings import MAX_SCORES
+from phylolex.evo.survey import EXAMPLE, Survey
+from phylolex.graphstore.record import Record
+from phylolex.graphstore.tables import cases_table
+
+_MOST_BITS_IN_AN_ID = 62
+
+
+class Space(Protocol):
+    cases: int
+    mutants: int  # the most that a survey has
+    best: Floats | int  # the scores of a solution
+    blank: Code  # the genotype from which a run's first mutations lead
+
+    def survey(self, genotype: Code) -> Survey:
+        """Any thread may call this."""
+
+    def edits(self, mutations: Mapping[str, np.ndarray]) -> Records:
+        """The edits in rows of a run's mutations table."""
+
+    def scores(self, phenotypes: Rows) -> np.ndarray: ...
+
+    def phenotypes(self, scores: np.ndarray) -> Rows: ...
+
+    @property
+    def place_values(self) -> Code | None:
+        """What each word of a genotype adds to its id, if genotypes have ids."""
+
+    def tables(self) -> dict[str, pa.Table]:
+        """What a network must keep, beside its settings, to make this space again."""
+
+
+class ProgramSpace:
+    place_values = None
+
+    def __init__(self, task: Task, settings: Mapping[str, Any], mutants: int, seed: int) -> None:
+        self._task, self._settings, self._seed = task, settings, seed
+        self.language = Language(task.submissions)
+        self.cases, self.mutants = len(task.training.outputs), mutants
+        self.best: Floats | int = 1
+        self.blank = np.zeros(0, np.int64)
+        self._of_thread = threading.local()
+
+    def survey(self, genotype: Code) -> Survey:
+        if not hasattr(self._of_thread, "sampler"):
+            self._of_thread.sampler = self._sampler()
+        sampler: MutantSampler = self._of_thread.sampler
+        digest = hashlib.sha256(self._seed.to_bytes(8) + genotype.astype("<i8").tobytes()).digest()
+        return sampler.survey(genotype, seeded(int.from_bytes(digest)))
+
+    def _sampler(self) -> MutantSampler:
+        settings = self._settings
+        longest, tolerance = settings["max_length"], settings.get("tolerance", 0.0)
+        trials = make_trials(self._task, longest, settings["max_steps"], tolerance)
+        rates = settings["mutation_rate"], settings["slip_rate"]
+        return MutantSampler(trials, make_operator(self.language, longest, *rates), self.mutants)
+
+    def edits(self, mutations: Mapping[str, np.ndarray]) -> Records:
+        return recorded_edits(self.language, mutations)
+
+    def scores(self, phenotypes: Rows) -> np.ndarray:
+        return unpacked(phenotypes, self.cases)
+
+    def phenotypes(self, scores: np.ndarray) -> Rows:
+        return packed(scores)
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {"cases": cases_table(self._task.columns())}
+
+
+class BitSpace:
+    """A random NK landscape. A genotype's mutants are its one-bit neighbours."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._tables = nk_tables(settings)[0]
+        self.cases = self.mutants = n = len(self._tables)
+        self.check_size(1)
+        self.best: Floats | int = self._tables.max(axis=1)
+        self.blank = np.zeros(n, np.int64)
+        self.place_values = 1 << np.arange(n)[::-1] if n <= _MOST_BITS_IN_AN_ID else None
+
+    def check_size(self, genotypes: int) -> None:
+        if genotypes * self.cases * (self.cases + 1) > MAX_SCORES:
+            raise PhylolexError(f"genotypes x n x (n + 1) is over the limit of {MAX_SCORES:,}")
+
+    def survey(self, genotype: Code) -> Survey:
+        n = self.cases
+        genomes = genotype ^ np.eye(n + 1, n, -1, np.int64)
+        counts, examples = np.minimum(np.arange(n + 1), 1), np.zeros(n + 1, EXAMPLE)
+        examples["phenotype"], examples["edits"] = np.arange(n + 1), counts
+        flips = self.edits({"site": np.arange(n), "value": 1 - genotype})
+        return Survey(self.phenotypes(scores_of(self._tables, genomes)), counts, examples, flips)
+
+    def edits(self, mutations: Mapping[str, np.ndarray]) -> Records:
+        edits = np.zeros(len(mutations["site"]), EDIT)
+        edits["kind"], edits["length"] = NEW_ARGUMENT, 1
+        edits["position"], edits["new"] = mutations["site"], mutations["value"]
+        return edits
+
+    def scores(self, phenotypes: Rows) -> np.ndarray:
+        return phenotypes.view(np.float64)
+
+    def phenotypes(self, scores: np.ndarray) -> Rows:
+        return scores.view(np.int64)
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {}
+
+
+def recorded_space(record: Record, settings: dict[str, Any], mutants: int, seed: int) -> Space:
+    """The space of a run or a network, whose problem has these settings."""
+    if settings["problem"] == "nk":
+        return BitSpace(settings)
+    task = Task.recorded(settings, record.table("cases").to_pydict())
+    return ProgramSpace(task, settings, mutants, seed)

@@ -1,0 +1,144 @@
+"""Drawing distinct mutants of a program, and counting them by phenotype.
+
+A mutant is run only if its edits may have changed its parent's results, and no program with the
+same essence is remembered.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from phylolex.evo.arrays import Indices, Records, Words
+from phylolex.evo.hashing import fingerprint, is_new, number_of, places_for
+from phylolex.evo.jit import inline, kernel, shared
+from phylolex.evo.programs.edits import EDIT
+from phylolex.evo.programs.essence import distil
+from phylolex.evo.programs.jumps import resolve_jumps
+from phylolex.evo.programs.machine import run
+from phylolex.evo.programs.mutation import CHANCES, Operator, make_child, most_edits
+from phylolex.evo.programs.pool import Pool, make_pool
+from phylolex.evo.programs.trials import Trials, finish
+from phylolex.evo.programs.words import REACHED, Code
+from phylolex.evo.rng import failures
+from phylolex.evo.survey import EXAMPLE, EXAMPLES, Survey
+
+_DRAWS_A_MUTANT, _FEWEST_DRAWS = 200, 100_000
+_MEMO_WORDS = 2**23
+_PARENT, _CHILD = range(2)
+_FINGERPRINT = 2  # words
+
+
+def draw_limit(mutants: int) -> int:
+    """Where the search for so many mutants ends. Draws in which no mutation fires do not count."""
+    return max(_DRAWS_A_MUTANT * mutants, _FEWEST_DRAWS)
+
+
+class _Memo(NamedTuple):
+    entries: Code  # an essence's fingerprint, then its passes; a new one takes an old one's place
+    essence: Code
+    live: Code
+
+
+class MutantSampler:
+    """Samples `mutants` mutants of one program after another. It serves one thread."""
+
+    def __init__(self, trials: Trials, operator: Operator, mutants: int) -> None:
+        pages, longest = trials.training_pages, operator.max_length
+        self._trials, self._operator, self._mutants = trials, operator, mutants
+        self._pool = make_pool(2, longest, pages)
+        entries = 1 << (_MEMO_WORDS // (_FINGERPRINT + pages)).bit_length() - 1
+        shapes = (entries, _FINGERPRINT + pages), (1, longest), (longest + 2, 2)
+        self._memo = _Memo(*(np.zeros(shape, np.int64) for shape in shapes))
+        self._phenotypes = np.zeros((mutants + 1, pages), np.int64)
+
+    def survey(self, code: Code, rng: Words) -> Survey:
+        pool, trials, mutants = self._pool, self._trials, self._mutants
+        pool.code[_PARENT, : len(code)], pool.lengths[_PARENT] = code, len(code)
+        pool.known[_PARENT] = pool.passes[_PARENT] = 0
+        finish(pool, trials, np.array([_PARENT], np.int32))
+        size = places_for(mutants + 1)
+        tables = (
+            np.zeros((size, _FINGERPRINT), np.int64),
+            np.zeros(size, np.int32),
+            self._phenotypes,
+        )
+        counts, examples, edits = _sample(
+            pool, trials, self._operator, self._memo, *tables, draw_limit(mutants), rng
+        )
+        return Survey(self._phenotypes[: len(counts)].copy(), counts, examples, edits)
+
+
+@kernel
+def _sample(
+    pool: Pool,
+    trials: Trials,
+    operator: Operator,
+    memo: _Memo,
+    seen: Code,
+    places: Indices,
+    phenotypes: Code,
+    draws: int,
+    rng: Words,
+) -> tuple[Code, Records, Records]:
+    """Find one mutant fewer than `phenotypes` has rows. Gives the rest of their survey."""
+    counts, examples = np.zeros(len(phenotypes), np.int64), np.zeros(len(phenotypes), EXAMPLE)
+    log, logged = np.empty(2 * most_edits(operator), EDIT), 0
+    # The parent is the first genome, phenotype and example.
+    _is_unseen(pool, _PARENT, seen)
+    number_of(places, phenotypes, 0, pool.passes, _PARENT)
+    found = distinct = kept = 1
+    chances = CHANCES * pool.lengths[_PARENT]
+    gap, slip_gap = failures(rng, operator.rate), failures(rng, operator.slip_rate)
+    while draws and found < len(phenotypes) and min(gap, slip_gap) < math.inf:
+        draws -= 1
+        gap, slip_gap = _past_the_unmutated(gap, slip_gap, chances)
+        slips = slip_gap == 0
+        slip_gap = failures(rng, operator.slip_rate) if slips else slip_gap - 1
+        end, gap = make_child(pool, operator, _PARENT, _CHILD, log, logged, gap, slips, rng)
+        if end == logged or not _is_unseen(pool, _CHILD, seen):
+            continue
+        if not pool.known[_CHILD, 0]:
+            _score(pool, trials, memo)
+        phenotype = number_of(places, phenotypes, distinct, pool.passes, _CHILD)
+        rank = counts[phenotype] + (phenotype == 0)
+        counts[phenotype] += 1
+        found, distinct = found + 1, distinct + (phenotype == distinct)
+        if rank < EXAMPLES:
+            example = examples[kept]
+            example["phenotype"], example["rank"], example["edits"] = phenotype, rank, end - logged
+            kept, logged = kept + 1, end
+            if logged + most_edits(operator) > len(log):
+                log = np.concatenate((log, log))
+    return counts[:distinct], examples[:kept], log[:logged]
+
+
+@inline
+def _past_the_unmutated(gap: float, slip_gap: float, chances: int) -> tuple[float, float]:
+    """The gaps, in chances and in draws, at the next draw in which something fires."""
+    quiet = np.floor(gap / chances)
+    if slip_gap < quiet:
+        return max(0.0, gap - slip_gap * chances), 0.0
+    return max(0.0, gap - quiet * chances), slip_gap - quiet
+
+
+@inline
+def _is_unseen(pool: Pool, slot: int, seen: Code) -> bool:
+    low, high = fingerprint(pool.code, slot, pool.lengths[slot], ~REACHED)
+    return is_new(seen, low, high)
+
+
+@shared
+def _score(pool: Pool, trials: Trials, memo: _Memo) -> None:
+    length, machine, entries = pool.lengths[_CHILD], trials.machine, memo.entries
+    resolve_jumps(pool.code, _CHILD, length, machine.jumps)
+    distil(pool.code, _CHILD, length, machine.jumps, memo.live, memo.essence)
+    low, high = fingerprint(memo.essence, 0, length, ~REACHED)
+    entry = low & len(entries) - 1
+    if entries[entry, 0] != low or entries[entry, 1] != high:
+        entries[entry, 0], entries[entry, 1] = low, high
+        for page in range(trials.training_pages):
+            passed = run(machine, memo.essence[0, :length], page, trials.lanes[page])
+            entries[entry, _FINGERPRINT + page] = passed
+    for page in range(trials.training_pages):
+        pool.passes[_CHILD, page] = entries[entry, _FINGERPRINT + page]
