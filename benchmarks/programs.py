@@ -31,7 +31,7 @@ ROWS = (
 )
 
 
-def _write_generated_cases(folder: Path) -> Path:
+def write_generated_cases(folder: Path) -> Path:
     """In the form that the reference reads."""
     for problem in {row.problem for row in ROWS}:
         task, _ = make_task(problem)
@@ -48,7 +48,7 @@ def _write_generated_cases(folder: Path) -> Path:
     return folder
 
 
-def _reference_settings(row: Row, seed: int, cases: Path) -> dict[str, object]:
+def reference_settings(row: Row, seed: int, cases: Path) -> dict[str, object]:
     limit = 64 if row.problem == "median" else 128
     return {
         "PROBLEM": row.problem,
@@ -76,7 +76,7 @@ def _reference_settings(row: Row, seed: int, cases: Path) -> dict[str, object]:
 
 
 def program_rows(scratch: Path, reference: Path | None, cases: Path | None) -> None:
-    folder = cases or _write_generated_cases(scratch)
+    folder = cases or write_generated_cases(scratch)
 
     def rows() -> Iterator[list[str]]:
         ratios = []
@@ -94,7 +94,7 @@ def program_rows(scratch: Path, reference: Path | None, cases: Path | None) -> N
                 ours.append(seconds / runs[0].json["generations"])
                 whole += [run.cpu_seconds for run in runs]
                 if reference:
-                    settings = _reference_settings(row, seed, folder)
+                    settings = reference_settings(row, seed, folder)
                     theirs.append(reference_seconds(reference, scratch, row.estimator, settings))
             ms = [1000 * statistics.mean(times) for times in (ours, theirs) if times]
             ratios += [ms[1] / ms[0]] if theirs else []
