@@ -50,7 +50,7 @@ def test_the_reference_communities(reference):
 
 
 def test_many_pools_agree_with_the_estimate_and_a_small_budget_refuses():
-    scores = np.random.default_rng(1).random((70, 60)) < 0.6
+    scores = np.random.default_rng(1).random((70, 24)) < 0.6
     exact = lexicase_probabilities(scores)
     estimate = estimate_lexicase_probabilities(scores, 400_000, seed=1)
     errors = (estimate.probabilities - exact) / estimate.standard_errors
@@ -58,7 +58,7 @@ def test_many_pools_agree_with_the_estimate_and_a_small_budget_refuses():
     assert 0.7 < errors.std() < 1.3
     assert abs(errors).max() < 4.5
     with pytest.raises(TooMuchWorkError, match="estimate_lexicase_probabilities"):
-        lexicase_probabilities(scores, budget=100_000)
+        lexicase_probabilities(scores, budget=50_000)
 
 
 @pytest.mark.parametrize("scores", [[], [1, 2], [[1, np.nan]], [[1], [1, 2]], [["a"]]])

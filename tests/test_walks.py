@@ -30,7 +30,7 @@ def chain_of(steps):
 def simulated(steps, walkers, rng):
     limits, places = steps.cumsum(axis=1), np.zeros(walkers, int)
     visited = np.zeros((walkers, len(steps)), bool)
-    for _ in range(150):
+    for _ in range(400):
         visited[np.arange(walkers), places] = True
         following = (rng.random((walkers, 1)) > limits[places]).sum(axis=1)
         places = np.where(following < len(steps), following, places)
@@ -47,8 +47,7 @@ def test_hitting_probabilities_match_simulated_walks(seed):
     ).all()
 
 
-def test_walks_agree_with_matrix_powers_and_networkx(monkeypatch):
-    monkeypatch.setattr(walks, "_CELLS_AT_ONCE", 20)
+def test_walks_agree_with_matrix_powers_and_networkx():
     cyclic = 0
     for seed in range(60):
         steps = random_steps(seed)

@@ -72,7 +72,8 @@ def _replicates(
     recorded = graph.manifest["problem_settings"]
     # A file is recorded by its name alone, and an NK table decides its own size.
     skipped = {*_FILES, *["n"] * ("nk_sha256" in recorded)}
-    known = {name: recorded[name] for name in recorded.keys() & Settings.model_fields - skipped}
+    names = Settings.model_fields.keys() - skipped
+    known = {name: value for name, value in recorded.items() if name in names}
     known["population"] = graph.manifest["settings"]["population"]
     settings = known | {"seed": 1, "phenotypes": True} | settings
     made = prepare(Settings(**settings).with_defaults())[1]

@@ -25,7 +25,7 @@ from phylolex.evo.lanes import LANES
 from phylolex.evo.selection import checked_scores
 
 _DRAWS_AT_ONCE = 2**22
-_ADVICE = "raise `budget`, or use estimate_lexicase_probabilities"
+_ADVICE = "estimate_lexicase_probabilities gives an estimate at any size"
 
 
 def lexicase_probabilities(scores: ArrayLike, *, budget: int = WORK_BUDGET) -> Floats:

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
-lazy from scipy.sparse.linalg import splu
 
+from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Floats, Indices
 from phylolex.evo.jit import kernel
 
 DAMPING = 0.85
 _NEGLIGIBLE = 1e-18
-_CELLS_AT_ONCE = 2**21
+MAX_TANGLE = 10_000
+"""Nodes in a strongly connected component with a way out. Memory grows with their square."""
 
 
 class Chain(NamedTuple):
@@ -59,9 +60,16 @@ def hitting(chain: Chain) -> Hitting:
         rows, done = grouped[bounds[order[place]] : bounds[order[place] + 1]], place + 1
         nodes = chain.sources[rows]
         if leaks[rows].any():
-            visits, hits = _through_cycles(inner[rows][:, rows], mass[nodes], leaks[rows])
+            if len(rows) > MAX_TANGLE:
+                raise PhylolexError(
+                    f"{len(rows):,} communities all reach each other, and exact probabilities have "
+                    f"a limit of {MAX_TANGLE:,}; ask for fewer --nodes"
+                )
+            from_each = _expected_visits(inner[rows][:, rows].toarray(), leaks[rows])
+            visits = mass[nodes] @ from_each
             _pass_on(chain, rows, visits, mass, by_place=True)
-            mass[nodes] = hits
+            # Each first visit to a node brings the visits that it expects from itself.
+            mass[nodes] = visits / from_each.diagonal()
         else:
             mass[nodes] = mass[nodes].sum()
             closed.append(nodes)
@@ -69,19 +77,25 @@ def hitting(chain: Chain) -> Hitting:
     return Hitting(np.minimum(mass, 1, out=mass), closed)
 
 
-def _through_cycles(within: csr_array, entering: Floats, leaks: Floats) -> tuple[Floats, Floats]:
-    """Each node's expected visits, and its chance of any: those over its visits from itself."""
-    size = len(entering)
-    system = (eye_array(size) - within).T.tocsc()
-    factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    visits, returns = factors.solve(entering), np.empty(size)
-    width = max(1, _CELLS_AT_ONCE // size)
-    for start in range(0, size, width):
-        units = np.eye(size, min(width, size - start), -start, order="F")
-        returns[start : start + width] = factors.solve(units).diagonal(-start)
-    # Where little leaks, rounding misjudges how long the walk stays, but all that enters leaves.
-    leaving = visits @ leaks
-    return visits * (entering.sum() / leaving if leaving else 1), visits / returns
+def _expected_visits(steps: Floats, leaks: Floats) -> Floats:
+    """The inverse of I - steps, in the place of `steps`, by eliminating half the nodes at a time.
+
+    A row and its leak add up to 1. That spares every subtraction, so the result is accurate
+    however little leaks (Grassmann, Taksar and Heyman 1985).
+    """
+    if len(leaks) == 1:
+        steps[0, 0] = 1 / leaks[0]
+        return steps
+    first, second = np.s_[: len(leaks) // 2], np.s_[len(leaks) // 2 :]
+    there, back = steps[first, second], steps[second, first]
+    within_first = _expected_visits(steps[first, first], leaks[first] + there.sum(axis=1))
+    back[:] = back @ within_first
+    steps[second, second] += back @ there
+    within_second = _expected_visits(steps[second, second], leaks[second] + back @ leaks[first])
+    there[:] = within_first @ there @ within_second
+    within_first += there @ back
+    back[:] = within_second @ back
+    return steps
 
 
 @kernel
