@@ -49,7 +49,7 @@ class Examples:
 
     def offer(self, genotype: Code, survey: Survey, rows: Indices, first_open: int) -> None:
         """Keep the better of a survey's examples, for those of its `rows` from `first_open` on."""
-        self._places = with_room(self._places, rows.max() + 1)
+        self._places = with_room(self._places, int(rows.max()) + 1)
         self._edits = with_room(self._edits, self._logged + len(survey.edits))
         store = self._places, self._edits, self._logged
         self._logged = _offer(*store, len(self._genotypes), survey, rows, first_open)

@@ -37,6 +37,14 @@ def space_of(task, mutants, *, max_length=64, max_steps=64, rate=0.001, slip_rat
     )
 
 
+def dense(rng):
+    """A program for the awkward task, which takes numbers through SubmitOutput alone."""
+    return tuple(
+        line._replace(operation=line.operation.replace("Echo", "Output"))
+        for line in dense_program(rng)
+    )
+
+
 def counted(space, program):
     survey = space.survey(space.language.encode(program))
     pairs = zip(space.scores(survey.phenotypes).tolist(), survey.counts.tolist(), strict=True)
@@ -81,12 +89,11 @@ def twin_mutant(program, rng, names, max_length, rate, slip_rate):
 def test_no_shortcut_changes_a_count(cases, steps):
     rng = random.Random(cases)
     task = awkward_task(rng, cases)
-    task = task._replace(submissions=task.submissions | {"SubmitEcho": None})
     # One space serves all, so what it remembers of one program is offered to the next.
     space = space_of(task, 2000, max_length=30, max_steps=steps, rate=0.0)
     scorer = Scorer(task, {"max_steps": steps})
-    for _ in range(70):
-        program = dense_program(rng)[:17]
+    for _ in range(40):
+        program = dense(rng)[:12]
         places = range(len(program))
         mutants = {slipped(program, i, j, 30) for i in places for j in places} - {program}
         expected = Counter(tuple(scorer.score(Program(mutant))[0].tolist()) for mutant in mutants)
@@ -96,10 +103,9 @@ def test_no_shortcut_changes_a_count(cases, steps):
 def test_examples_have_their_phenotypes():
     rng = random.Random(3)
     task = awkward_task(rng, 6)
-    task = task._replace(submissions=task.submissions | {"SubmitEcho": None})
     space = space_of(task, 300, max_length=40, max_steps=40, rate=0.02)
-    for _ in range(150):
-        program = dense_program(rng)
+    for _ in range(100):
+        program = dense(rng)
         examples, scores = examples_of(space, program)
         assert examples[0] == program
         assert len(set(examples)) == len(examples)

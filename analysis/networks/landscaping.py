@@ -178,7 +178,7 @@ def _sampled(
             surveys = pool.map(space.survey, found, buffersize=threads * _SURVEYS_AHEAD)
             for genotype, survey in zip(found, surveys, strict=True):
                 tally.add(genotype, survey)
-                short += survey.counts.sum() < space.mutants
+                short += int(survey.counts.sum()) < space.mutants
                 bar.update()
                 if work.wants_snapshot():
                     save(finished=False)

@@ -17,6 +17,7 @@ _TRUTHS = frozendict(
     {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 )
 _SHOWN = 40
+_MISSING = -1
 
 
 class MutantTable(NamedTuple):
@@ -58,7 +59,7 @@ def _find_header(lines: list[str]) -> table_file.Header:
 class _Genotype:
     def __init__(self, line: int) -> None:
         self.line = line
-        self.own: int | None = None
+        self.own = _MISSING
         self.mutants: list[int] = []
         self.mutant_ids: set[str] = set()
 
@@ -66,7 +67,7 @@ class _Genotype:
         if (is_original := _TRUTHS.get(flag.lower())) is None:
             raise ValueError(f"is_original is {flag[:_SHOWN]!r}, but should be 1 or 0")
         if is_original:
-            if self.own is not None:
+            if self.own != _MISSING:
                 raise ValueError(f"genotype {name} has a second row with is_original 1")
             self.own = phenotype
             return
@@ -96,7 +97,7 @@ def _table(rows: Iterable[table_file.Row]) -> MutantTable:
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
     for name, genotype in genotypes.items():
-        if genotype.own is None:
+        if genotype.own == _MISSING:
             raise ValueError(f"line {genotype.line}: genotype {name} has no row with is_original 1")
     sizes_of = [len(genotype.mutants) for genotype in genotypes.values()]
     if not any(sizes_of):

@@ -1,7 +1,6 @@
 """The exact network of a whole NK landscape."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,9 +30,9 @@ def nk_network(
     progress: bool = True,
 ) -> Network:
     """Record the network of the landscape in a table file, or of a random one with `n` bits."""
-    file = Path(path) if path else None
-    chosen = Settings(problem="nk", nk=file, n=n, k=k, landscape_seed=landscape_seed or None)
-    if not (file or (chosen.n and chosen.n <= MAX_BITS)):
+    given: dict[str, Any] = {"nk": path, "n": n, "k": k, "landscape_seed": landscape_seed or None}
+    chosen = Settings(problem="nk", **given)
+    if not (chosen.nk or (chosen.n and chosen.n <= MAX_BITS)):
         raise PhylolexError(f"a whole NK landscape needs a file, or an n of at most {MAX_BITS}")
     sites, recorded = nk_tables(chosen.with_defaults())
     delivery = {"stream": stream, "neo4j": neo4j, "progress": progress}
