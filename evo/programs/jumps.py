@@ -39,3 +39,9 @@ def resolve_jumps(code: Code, slot: int, length: int, jumps: Indices) -> None:
                 jumps[TARGET, at] = block if block == loop else at + 1
                 block, loop = jumps[_OUTER_BLOCK, block], jumps[_OUTER_LOOP, block]
     jumps[TARGET, length] = length + 1 if loop == NOWHERE else loop
+
+
+@inline
+def shapes_blocks(word: int) -> bool:
+    """Whether the instruction decides where others jump to, even if it never runs."""
+    return word & OPERATION <= CLOSE

@@ -1,7 +1,7 @@
 """Drawing distinct mutants of a program, and counting them by phenotype.
 
-A mutant is run only if its edits may have changed its parent's results, and no program with the
-same essence is remembered.
+A mutant runs only the cases whose results its edits may have changed, and none if a program with
+the same essence is remembered.
 """
 
 import math
@@ -12,13 +12,15 @@ import numpy as np
 from phylolex.evo.arrays import Indices, Records, Words
 from phylolex.evo.hashing import fingerprint, is_new, number_of, places_for
 from phylolex.evo.jit import inline, kernel, shared
+from phylolex.evo.lanes import lowest_bit
 from phylolex.evo.programs.edits import EDIT
 from phylolex.evo.programs.essence import distil
 from phylolex.evo.programs.jumps import resolve_jumps
-from phylolex.evo.programs.machine import run
+from phylolex.evo.programs.machine import PAGE, run
 from phylolex.evo.programs.mutation import CHANCES, Operator, make_child, most_edits
 from phylolex.evo.programs.pool import Pool, make_pool
-from phylolex.evo.programs.trials import Trials, finish
+from phylolex.evo.programs.routes import Router, Routes, affected_lanes
+from phylolex.evo.programs.trials import Trials
 from phylolex.evo.programs.words import REACHED, Code
 from phylolex.evo.rng import failures
 from phylolex.evo.survey import EXAMPLE, EXAMPLES, Survey
@@ -34,10 +36,11 @@ def draw_limit(mutants: int) -> int:
     return max(_DRAWS_A_MUTANT * mutants, _FEWEST_DRAWS)
 
 
-class _Memo(NamedTuple):
-    entries: Code  # an essence's fingerprint, then its passes; a new one takes an old one's place
+class _Scratch(NamedTuple):
+    memo: Code  # an essence's fingerprint, then its passes; a new one takes an old one's place
     essence: Code
     live: Code
+    lanes: Code  # by page, those that the mutant has to run
 
 
 class MutantSampler:
@@ -45,36 +48,29 @@ class MutantSampler:
 
     def __init__(self, trials: Trials, operator: Operator, mutants: int) -> None:
         pages, longest = trials.training_pages, operator.max_length
-        self._trials, self._operator, self._mutants = trials, operator, mutants
+        self._router, self._operator, self._mutants = Router(trials), operator, mutants
         self._pool = make_pool(2, longest, pages)
         entries = 1 << (_MEMO_WORDS // (_FINGERPRINT + pages)).bit_length() - 1
-        shapes = (entries, _FINGERPRINT + pages), (1, longest), (longest + 2, 2)
-        self._memo = _Memo(*(np.zeros(shape, np.int64) for shape in shapes))
+        shapes = (entries, _FINGERPRINT + pages), (1, longest), (longest + 2, 2), pages
+        self._scratch = _Scratch(*(np.zeros(shape, np.int64) for shape in shapes))
         self._phenotypes = np.zeros((mutants + 1, pages), np.int64)
 
     def survey(self, code: Code, rng: Words) -> Survey:
-        pool, trials, mutants = self._pool, self._trials, self._mutants
+        pool, size = self._pool, places_for(self._mutants + 1)
         pool.code[_PARENT, : len(code)], pool.lengths[_PARENT] = code, len(code)
-        pool.known[_PARENT] = pool.passes[_PARENT] = 0
-        finish(pool, trials, np.array([_PARENT], np.int32))
-        size = places_for(mutants + 1)
-        tables = (
-            np.zeros((size, _FINGERPRINT), np.int64),
-            np.zeros(size, np.int32),
-            self._phenotypes,
-        )
-        counts, examples, edits = _sample(
-            pool, trials, self._operator, self._memo, *tables, draw_limit(mutants), rng
-        )
-        return Survey(self._phenotypes[: len(counts)].copy(), counts, examples, edits)
+        routes, pool.passes[_PARENT] = self._router.routes(pool.code, _PARENT, len(code))
+        seen, places = np.zeros((size, _FINGERPRINT), np.int64), np.zeros(size, np.int32)
+        tables, draws = (seen, places, self._phenotypes), draw_limit(self._mutants)
+        counts, *rest = _sample(pool, routes, self._operator, self._scratch, *tables, draws, rng)
+        return Survey(self._phenotypes[: len(counts)].copy(), counts, *rest)
 
 
 @kernel
 def _sample(
     pool: Pool,
-    trials: Trials,
+    routes: Routes,
     operator: Operator,
-    memo: _Memo,
+    scratch: _Scratch,
     seen: Code,
     places: Indices,
     phenotypes: Code,
@@ -98,8 +94,8 @@ def _sample(
         end, gap = make_child(pool, operator, _PARENT, _CHILD, log, logged, gap, slips, rng)
         if end == logged or not _is_unseen(pool, _CHILD, seen):
             continue
-        if not pool.known[_CHILD, 0]:
-            _score(pool, trials, memo)
+        if affected_lanes(routes, pool.code, _PARENT, log, logged, end, scratch.lanes):
+            _rescore(pool, routes, scratch)
         phenotype = number_of(places, phenotypes, distinct, pool.passes, _CHILD)
         rank = counts[phenotype] + (phenotype == 0)
         counts[phenotype] += 1
@@ -129,16 +125,25 @@ def _is_unseen(pool: Pool, slot: int, seen: Code) -> bool:
 
 
 @shared
-def _score(pool: Pool, trials: Trials, memo: _Memo) -> None:
-    length, machine, entries = pool.lengths[_CHILD], trials.machine, memo.entries
+def _rescore(pool: Pool, routes: Routes, scratch: _Scratch) -> None:
+    """Mend the passes that the child has from its parent."""
+    length, machine, memo = pool.lengths[_CHILD], routes.machine, scratch.memo
     resolve_jumps(pool.code, _CHILD, length, machine.jumps)
-    distil(pool.code, _CHILD, length, machine.jumps, memo.live, memo.essence)
-    low, high = fingerprint(memo.essence, 0, length, ~REACHED)
-    entry = low & len(entries) - 1
-    if entries[entry, 0] != low or entries[entry, 1] != high:
-        entries[entry, 0], entries[entry, 1] = low, high
-        for page in range(trials.training_pages):
-            passed = run(machine, memo.essence[0, :length], page, trials.lanes[page])
-            entries[entry, _FINGERPRINT + page] = passed
-    for page in range(trials.training_pages):
-        pool.passes[_CHILD, page] = entries[entry, _FINGERPRINT + page]
+    distil(pool.code, _CHILD, length, machine.jumps, scratch.live, scratch.essence)
+    low, high = fingerprint(scratch.essence, 0, length, ~REACHED)
+    entry, pages = low & len(memo) - 1, len(scratch.lanes)
+    if memo[entry, 0] == low and memo[entry, 1] == high:
+        for page in range(pages):
+            pool.passes[_CHILD, page] = memo[entry, _FINGERPRINT + page]
+        return
+    for page in range(pages):
+        if lanes := scratch.lanes[page]:
+            changed = run(machine, scratch.essence[0, :length], page, lanes)
+            changed ^= routes.passed[page] & lanes
+            while changed:
+                case = routes.cases[page * PAGE + lowest_bit(changed)]
+                pool.passes[_CHILD, case // PAGE] ^= 1 << case % PAGE
+                changed &= changed - 1
+    memo[entry, 0], memo[entry, 1] = low, high
+    for page in range(pages):
+        memo[entry, _FINGERPRINT + page] = pool.passes[_CHILD, page]

@@ -12,7 +12,8 @@ from phylolex.evo.arrays import Indices, Records
 from phylolex.evo.jit import inline
 from phylolex.evo.lanes import LANES, bit_and, lane_matrix, load, store
 from phylolex.evo.programs.edits import INSERT, NEW_ARGUMENT, apply_edit
-from phylolex.evo.programs.words import CLOSE, OPERATION, REACHED, USED_BITS, Code
+from phylolex.evo.programs.jumps import shapes_blocks
+from phylolex.evo.programs.words import OPERATION, REACHED, USED_BITS, Code
 
 _STATE = np.dtype(
     [
@@ -79,14 +80,8 @@ def _may_matter(pool: Pool, slot: int, edit: Any) -> bool:
         old = pool.code[slot, start]
         return bool(old & REACHED and (old ^ new) & USED_BITS[old & OPERATION])
     if kind == INSERT:
-        return bool(pool.code[slot, start] & REACHED) or _shapes_blocks(new)
-    matters = _shapes_blocks(new)
+        return bool(pool.code[slot, start] & REACHED) or shapes_blocks(new)
+    matters = shapes_blocks(new)
     for at in range(start, start + edit["length"]):
-        matters |= bool(pool.code[slot, at] & REACHED) | _shapes_blocks(pool.code[slot, at])
+        matters |= bool(pool.code[slot, at] & REACHED) | shapes_blocks(pool.code[slot, at])
     return matters
-
-
-@inline
-def _shapes_blocks(word: int) -> bool:
-    """Whether the instruction decides where others jump to, even if it never runs."""
-    return word & OPERATION <= CLOSE

@@ -81,7 +81,9 @@ def _paged(rows: np.ndarray) -> np.ndarray:
 def packed(passes: np.ndarray) -> Code:
     """Rows of 0 and 1 as rows of pages."""
     octets = np.packbits(passes, axis=1, bitorder="little")
-    return np.pad(octets, ((0, 0), (0, -octets.shape[1] % 8))).view("<i8")
+    pages = np.zeros((len(passes), -(-passes.shape[1] // PAGE)), np.int64)
+    pages.view(np.uint8)[:, : octets.shape[1]] = octets
+    return pages
 
 
 def unpacked(passes: Code, cases: int) -> np.ndarray:
