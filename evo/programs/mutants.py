@@ -137,13 +137,18 @@ def _rescore(pool: Pool, routes: Routes, scratch: _Scratch) -> None:
             pool.passes[_CHILD, page] = memo[entry, _FINGERPRINT + page]
         return
     for page in range(pages):
-        if lanes := scratch.lanes[page]:
-            changed = run(machine, scratch.essence[0, :length], page, lanes)
-            changed ^= routes.passed[page] & lanes
-            while changed:
-                case = routes.cases[page * PAGE + lowest_bit(changed)]
-                pool.passes[_CHILD, case // PAGE] ^= 1 << case % PAGE
-                changed &= changed - 1
+        lanes = scratch.lanes[page]
+        if lanes:
+            passed = run(machine, scratch.essence[0, :length], page, lanes)
+            _flip(pool, routes, page, (passed ^ routes.passed[page]) & lanes)
     memo[entry, 0], memo[entry, 1] = low, high
     for page in range(pages):
         memo[entry, _FINGERPRINT + page] = pool.passes[_CHILD, page]
+
+
+@inline
+def _flip(pool: Pool, routes: Routes, page: int, lanes: int) -> None:
+    while lanes:
+        case = routes.cases[page * PAGE + lowest_bit(lanes)]
+        pool.passes[_CHILD, case // PAGE] ^= 1 << case % PAGE
+        lanes &= lanes - 1
