@@ -1,7 +1,7 @@
 """Drawing distinct mutants of a program, and counting them by phenotype.
 
 A mutant runs only the cases whose results its edits may have changed, and none if a program with
-the same essence is remembered.
+the same *essence* is remembered: the words less the arguments and tags that have no effect.
 """
 
 import math
@@ -14,14 +14,13 @@ from phylolex.evo.hashing import fingerprint, is_new, number_of, places_for
 from phylolex.evo.jit import inline, kernel, shared
 from phylolex.evo.lanes import lowest_bit
 from phylolex.evo.programs.edits import EDIT
-from phylolex.evo.programs.essence import distil
 from phylolex.evo.programs.jumps import resolve_jumps
 from phylolex.evo.programs.machine import PAGE, run
 from phylolex.evo.programs.mutation import CHANCES, Operator, make_child, most_edits
 from phylolex.evo.programs.pool import Pool, make_pool
 from phylolex.evo.programs.routes import Router, Routes, affected_lanes
 from phylolex.evo.programs.trials import Trials
-from phylolex.evo.programs.words import REACHED, Code
+from phylolex.evo.programs.words import OPERATION, REACHED, TAG, TERMINAL, USED_BITS, Code
 from phylolex.evo.rng import failures
 from phylolex.evo.survey import EXAMPLE, EXAMPLES, Survey
 
@@ -29,6 +28,7 @@ _DRAWS_A_MUTANT, _FEWEST_DRAWS = 200, 100_000
 _MEMO_WORDS = 2**23
 _PARENT, _CHILD = range(2)
 _FINGERPRINT = 2  # words
+_ESSENTIAL_BITS = USED_BITS | np.where(np.arange(len(USED_BITS)) == TERMINAL, -1 << TAG, 0)
 
 
 def draw_limit(mutants: int) -> int:
@@ -39,7 +39,6 @@ def draw_limit(mutants: int) -> int:
 class _Scratch(NamedTuple):
     memo: Code  # an essence's fingerprint, then its passes; a new one takes an old one's place
     essence: Code
-    live: Code
     lanes: Code  # by page, those that the mutant has to run
 
 
@@ -51,7 +50,7 @@ class MutantSampler:
         self._router, self._operator, self._mutants = Router(trials), operator, mutants
         self._pool = make_pool(2, longest, pages)
         entries = 1 << (_MEMO_WORDS // (_FINGERPRINT + pages)).bit_length() - 1
-        shapes = (entries, _FINGERPRINT + pages), (1, longest), (longest + 2, 2), pages
+        shapes = (entries, _FINGERPRINT + pages), (1, longest), pages
         self._scratch = _Scratch(*(np.zeros(shape, np.int64) for shape in shapes))
         self._phenotypes = np.zeros((mutants + 1, pages), np.int64)
 
@@ -128,14 +127,16 @@ def _is_unseen(pool: Pool, slot: int, seen: Code) -> bool:
 def _rescore(pool: Pool, routes: Routes, scratch: _Scratch) -> None:
     """Mend the passes that the child has from its parent."""
     length, machine, memo = pool.lengths[_CHILD], routes.machine, scratch.memo
-    resolve_jumps(pool.code, _CHILD, length, machine.jumps)
-    distil(pool.code, _CHILD, length, machine.jumps, scratch.live, scratch.essence)
+    for at in range(length):
+        word = pool.code[_CHILD, np.uint64(at)]
+        scratch.essence[0, np.uint64(at)] = word & _ESSENTIAL_BITS[np.uint64(word & OPERATION)]
     low, high = fingerprint(scratch.essence, 0, length, ~REACHED)
     entry, pages = low & len(memo) - 1, len(scratch.lanes)
     if memo[entry, 0] == low and memo[entry, 1] == high:
         for page in range(pages):
             pool.passes[_CHILD, page] = memo[entry, _FINGERPRINT + page]
         return
+    resolve_jumps(pool.code, _CHILD, length, machine.jumps)
     for page in range(pages):
         lanes = scratch.lanes[page]
         if lanes:
