@@ -1,5 +1,6 @@
 """Reading the table of mutants that the papers' C++ writes when it landscapes."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Iterable
@@ -13,9 +14,7 @@ from phylolex.evo import table_file
 MAX_BYTES = 512 * 2**20
 _COLUMNS = ("genotype_id", "is_original", "training_case_scores")
 _MUTANT_ID = "mutant_id"
-_TRUTHS = frozendict(
-    {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
-)
+_TRUTHS = frozendict({"1": True, "true": True, "0": False, "false": False})
 _SHOWN = 40
 _MISSING = -1
 
@@ -64,7 +63,7 @@ class _Genotype:
         self.mutant_ids: set[str] = set()
 
     def take(self, name: str, flag: str, phenotype: int, mutant_id: list[str]) -> None:
-        if (is_original := _TRUTHS.get(flag.lower())) is None:
+        if (is_original := _truth(flag)) is None:
             raise ValueError(f"is_original is {flag[:_SHOWN]!r}, but should be 1 or 0")
         if is_original:
             if self.own != _MISSING:
@@ -113,9 +112,15 @@ def _table(rows: Iterable[table_file.Row]) -> MutantTable:
 
 def _passes(text: str) -> bytes:
     cells = re.split(r"\s*[,;|]\s*|\s+", text.removeprefix("[").removesuffix("]").strip())
-    try:
-        return bytes(_TRUTHS[cell] for cell in map(str.lower, cells))
-    except KeyError as error:
-        raise ValueError(
-            f"training_case_scores has {error.args[0][:_SHOWN]!r}, but should be a list of 1 and 0"
-        ) from None
+    truths = list(map(_truth, cells))
+    if None in truths:
+        odd = cells[truths.index(None)][:_SHOWN]
+        raise ValueError(f"training_case_scores has {odd!r}, but should be a list of 1 and 0")
+    return bytes(map(bool, truths))
+
+
+def _truth(cell: str) -> bool | None:
+    if (truth := _TRUTHS.get(cell.lower())) is None:
+        with contextlib.suppress(ValueError):
+            return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    return truth
