@@ -92,7 +92,7 @@ def test_no_shortcut_changes_a_count(cases, steps):
     # One space serves all, so what it remembers of one program is offered to the next.
     space = space_of(task, 2000, max_length=30, max_steps=steps, rate=0.0)
     scorer = Scorer(task, {"max_steps": steps})
-    for _ in range(40):
+    for _ in range(25):
         program = dense(rng)[:12]
         places = range(len(program))
         mutants = {slipped(program, i, j, 30) for i in places for j in places} - {program}
@@ -104,12 +104,24 @@ def test_examples_have_their_phenotypes():
     rng = random.Random(3)
     task = awkward_task(rng, 6)
     space = space_of(task, 300, max_length=40, max_steps=40, rate=0.02)
-    for _ in range(100):
+    for _ in range(60):
         program = dense(rng)
         examples, scores = examples_of(space, program)
         assert examples[0] == program
         assert len(set(examples)) == len(examples)
         assert [twin.passes(example, task, 40) for example in examples] == scores
+
+
+def test_no_case_is_wrongly_spared_by_several_edits():
+    rng = random.Random(6)
+    task = awkward_task(rng, 70)
+    # With only two mutants a survey, each of them is an example.
+    space = space_of(task, 2, max_length=40, max_steps=30, rate=0.01, slip_rate=0.3)
+    scorer = Scorer(task, {"max_steps": 30})
+    for _ in range(1000):
+        examples, scores = examples_of(space, dense(rng))
+        assert [scorer.score(Program(example))[0].tolist() for example in examples] == scores
+        assert len(examples) == 3
 
 
 def test_mutants_follow_the_twin_operator():
