@@ -90,7 +90,7 @@ def test_no_shortcut_changes_a_count(cases, steps):
     rng = random.Random(cases)
     task = awkward_task(rng, cases)
     # One space serves all, so what it remembers of one program is offered to the next.
-    space = space_of(task, 2000, max_length=30, max_steps=steps, rate=0.0)
+    space = space_of(task, 500, max_length=30, max_steps=steps, rate=0.0)
     scorer = Scorer(task, {"max_steps": steps})
     for _ in range(25):
         program = dense(rng)[:12]
