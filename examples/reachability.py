@@ -30,9 +30,10 @@ options = parser.parse_args()
 @contextlib.contextmanager
 def step(title: str) -> Iterator[None]:
     print(f"\n## {title}", flush=True)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     yield
-    print(f"It took {time.perf_counter() - start:.1f} s.", flush=True)
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    print(f"It took {seconds:.1f} s, and {cpu_seconds:.1f} s of CPU time.", flush=True)
 
 
 for problem in options.problems or PROBLEMS:

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from phylolex.analysis.communities import invasion
 from phylolex.analysis.communities.invasion import Edges
-from phylolex.analysis.communities.neighbours import Neighbourhood, with_room
+from phylolex.analysis.communities.neighbours import Neighbourhood
 from phylolex.analysis.communities.pools import DONE, after_failure, make_pools
 from phylolex.analysis.communities.queue import FOUND, QUEUED, Communities, fill_table
 from phylolex.analysis.networks.measuring import Measurer
 from phylolex.evo import PhylolexError
-from phylolex.evo.arrays import Indices, grown
+from phylolex.evo.arrays import Indices, grown, with_room
 
 MAX_EDGES = 100_000_000
 ADVICE = "a smaller --population, or more --generations, keeps communities smaller"

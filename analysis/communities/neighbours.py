@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from phylolex.analysis.networks.measuring import Measured
-from phylolex.evo.arrays import Floats, Indices, grown
+from phylolex.evo.arrays import Floats, Indices, with_room
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.tables import score_matrix
 
@@ -70,7 +70,3 @@ class Neighbourhood:
 def is_unsampled(phenotypes: pa.Table) -> NDArray[np.bool_]:
     found: NDArray[np.bool_] = phenotypes["mutants"].to_numpy() == 0
     return found & ~phenotypes["solution"].to_numpy()
-
-
-def with_room[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:
-    return array if length <= len(array) else grown(array, length + length // 2)
