@@ -292,7 +292,7 @@ def test_figures_name_the_communities_and_their_invaders(study, tmp_path):
     labels = sorted(text.get_text() for text in axes.texts)
     assert labels == ["0\n100%", "1", "1\n50%", "2", "2\n50%", "3", "3", "3\n100%"]
     assert [text.get_text() for text in axes.get_legend().texts] == ["start", "solution"]
-    assert len(draw(Study(study).network()).axes[0].patches) == 8
+    assert len(draw(Study(study).network()).axes[0].patches) == 4 + 8
     assert "should end in" in command("draw", study, tmp_path / "graph.doc").stderr
 
 

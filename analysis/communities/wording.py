@@ -40,13 +40,14 @@ def _answer(result: dict[str, Any]) -> Iterator[str]:
         "at the unexplored frontier": result["frontier_probability"],
         "where mutants were never sampled": result["stalled_probability"],
     }
+    found = _counted(result["communities"], "community", "communities")
+    explored = "all" if result["explored"] == result["communities"] else f"{result['explored']:,}"
     yield (
-        f"From {community_label(result['start'])}, {result['explored']:,} of the "
-        f"{_counted(result['communities'], 'community', 'communities')} found were explored, "
-        f"with {_counted(result['edges'], 'edge')}. Walks on them end: "
-        + "; ".join(f"{chance(share)} {place}" for place, share in ends.items() if share)
-        + "."
+        f"The graph from {community_label(result['start'])} has {found}, {explored} explored, and "
+        f"{_counted(result['edges'], 'edge')}."
     )
+    shares = (f"{chance(share)} {place}" for place, share in ends.items() if share)
+    yield f"Walks on it end: {'; '.join(shares)}."
     if result["partly_measured"]:
         yield (
             f"Of the explored, {result['partly_measured']:,} are partly measured: the mutants of "
@@ -96,7 +97,7 @@ def _failures(trap: dict[str, Any]) -> str:
     if trap["failed_by_all"]:
         return f"No member {verb} {_cases(trap['failed_by_all'])}."
     fewest = _cases(min(trap["failed_cases"], key=len))
-    return f"Some member {verb} each case, but the nearest to a solution misses {fewest}."
+    return f"Some member {verb} each case, but the best all-rounder misses {fewest}."
 
 
 def _cases(cases: Sequence[int]) -> str:

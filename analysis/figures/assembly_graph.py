@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from phylolex.analysis.communities.wording import chance
-from phylolex.analysis.figures.layers import Arrow, Node, Picture
+from phylolex.analysis.figures.layers import Arrow, Picture
+from phylolex.analysis.figures.layout import Node
 from phylolex.graphstore.assembly import TRANSIENT, Assembly, phenotype_label
 
 _TRAPS, _FRONTIER, _ARROWS_A_NODE, _MEMBERS = 5, 4, 2.5, 4
@@ -50,18 +52,31 @@ def assembly_picture(assembly: Assembly, limit: int) -> Picture:
         )
         for edge, row in zip(drawn, edges.take(drawn).to_pylist(), strict=True)
     ]
-    nodes = {row["id"]: _node(row) for row in communities.take(shown).to_pylist()}
+    layers = _layers(arrows)
+    nodes = {
+        row["id"]: _node(row, layers[row["id"]]) for row in communities.take(shown).to_pylist()
+    }
     title = (
         f"{len(nodes):,} of {len(hits):,} communities, each with its hitting probability, and "
         f"{len(arrows):,} of {len(edges):,} edges, each with its invader"
         + "\nThe likeliest path to the solution is green" * bool(stressed)
         + "\nDashed edges were measured on demand" * any(arrow.is_dashed for arrow in arrows)
     )
-    ticks = {node.layer: str(node.layer) for node in nodes.values()}
-    return Picture(title, "fewest invasions from the start", ticks, nodes, arrows)
+    return Picture(title, "", {}, nodes, arrows)
 
 
-def _node(community: dict[str, Any]) -> Node:
+def _layers(arrows: list[Arrow]) -> dict[int, int]:
+    """Each community is above all that lead to it, but for the later arrows that close a cycle."""
+    upward: nx.DiGraph[int] = nx.DiGraph({0: []})
+    for source, target, *_ in arrows:
+        upward.add_nodes_from((source, target))
+        if not nx.has_path(upward, target, source):
+            upward.add_edge(source, target)
+    generations = enumerate(nx.topological_generations(upward))
+    return {community: layer for layer, members in generations for community in members}
+
+
+def _node(community: dict[str, Any], layer: int) -> Node:
     members, status = community["members"], community["status"]
     labels = list(map(phenotype_label, members))
     if isinstance(members[0], int) and len(members) <= 2 * _MEMBERS:
@@ -72,4 +87,4 @@ def _node(community: dict[str, Any]) -> Node:
     if community["id"] == 0:
         style = "start"
     label = "\n".join([*labels, chance(community["hitting_probability"])])
-    return Node(label, community["distance"], "solution" if community["solution"] else style)
+    return Node(label, layer, "solution" if community["solution"] else style)

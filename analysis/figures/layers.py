@@ -1,16 +1,18 @@
 """Drawing a small directed graph in layers, from the bottom up."""
 
-import statistics
-from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import FancyArrowPatch, Patch
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
+from matplotlib.path import Path
+
+from phylolex.analysis.figures.layout import LETTER, LINE, Node, lay_out
+from phylolex.evo.arrays import Floats
 
 # Okabe and Ito's colours, lightened, which readers with any colour vision can tell apart.
-STYLES: frozendict[str, dict[str, str]] = frozendict(
+STYLES: frozendict[str, dict[str, Any]] = frozendict(
     {
         "start": {"facecolor": "#9fd3f2", "edgecolor": "#0072b2"},
         "solution": {"facecolor": "#8fdcc3", "edgecolor": "#007a59"},
@@ -22,14 +24,7 @@ STYLES: frozendict[str, dict[str, str]] = frozendict(
         "": {"facecolor": "#eeeeee", "edgecolor": "#777777"},
     }
 )
-_LAYER_INCHES, _LETTER_INCHES, _LINE_INCHES, _GAP_INCHES = 1.25, 0.072, 0.13, 0.45
-_SWEEPS = 8
-
-
-class Node(NamedTuple):
-    label: str
-    layer: int
-    style: str
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False, "zorder": 4}
 
 
 class Arrow(NamedTuple):
@@ -50,90 +45,46 @@ class Picture(NamedTuple):
 
 
 def render(picture: Picture) -> Figure:
-    lines = [node.label.split("\n") for node in picture.nodes.values()]
-    step = _GAP_INCHES + _LETTER_INCHES * max(len(line) for label in lines for line in label)
-    rise = _LAYER_INCHES + _LINE_INCHES * (max(map(len, lines)) - 2)
-    layers = _ordered_layers(picture)
-    width = max(6.0, step * max(map(len, layers.values())))
-    places = {
-        node: np.array([width * (place + 0.5) / len(members), rise * layer])
-        for layer, members in layers.items()
-        for place, node in enumerate(members)
-    }
-    height = rise * (max(layers) + 0.8)
+    layout = lay_out(picture.nodes, [arrow[:2] for arrow in picture.arrows])
+    (width, height), rise = layout.size, layout.rise
     figure = Figure((width, height), dpi=110)
     axes = figure.add_axes((0, 0, 1, 1), frame_on=False, ylabel=picture.axis)
-    axes.set(xlim=(0, width), ylim=(-0.4 * rise, height - 0.4 * rise), xticks=[])
+    axes.set(xlim=(0, width), ylim=(-rise / 2, height - rise / 2), xticks=[])
     axes.set_yticks([rise * layer for layer in picture.ticks], picture.ticks.values())
     axes.set_title(picture.title, fontsize=10, parse_math=False)
-    boxes = {
-        number: axes.text(
-            *places[number],
-            node.label,
-            ha="center",
-            va="center",
-            fontsize=8,
-            parse_math=False,
-            bbox={"boxstyle": "round,pad=0.35"} | STYLES[node.style],
-            zorder=4,
-        ).get_bbox_patch()
-        for number, node in picture.nodes.items()
-    }
-    figure.draw_without_rendering()  # gives the boxes their size, at which the arrows stop
-    taken = list(places.values())
-    for arrow in picture.arrows:
-        start, end = places[arrow.source], places[arrow.target]
-        is_straight = np.isclose(end[1] - start[1], rise)
-        bend = 0.0 if is_straight else min(0.25, 0.7 * rise / float(np.hypot(*(end - start))))
+    for number, node in picture.nodes.items():
+        centre, box = layout.centres[number], layout.boxes[number]
+        outline = "round,pad=0,rounding_size=0.06"
+        axes.add_patch(FancyBboxPatch(centre - box / 2, *box, outline, **STYLES[node.style]))
+        axes.text(*centre, node.label, fontsize=8, **_CENTRED)
+    labelled = [np.array([-np.inf, 0])]
+    for arrow, curve in zip(picture.arrows, layout.curves, strict=True):
         axes.add_patch(
             FancyArrowPatch(
-                tuple(start),
-                tuple(end),
-                patchA=boxes[arrow.source],
-                patchB=boxes[arrow.target],
-                connectionstyle=f"arc3,rad={bend}",
-                arrowstyle="-|>",
-                mutation_scale=9,
-                linewidth=0.5 + 2 * arrow.probability + arrow.is_stressed,
-                linestyle="--" if arrow.is_dashed else "-",
-                color=STYLES["solution"]["edgecolor"] if arrow.is_stressed else "#888888",
+                path=Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1)),
+                arrowstyle="->",
+                mutation_scale=8,
+                linewidth=0.5 + 1.5 * arrow.probability + arrow.is_stressed,
+                linestyle=(0, (4, 2)) if arrow.is_dashed else "-",
+                color=STYLES["solution"]["edgecolor"] if arrow.is_stressed else "#808080",
                 zorder=1 + arrow.is_stressed,
             )
         )
         if arrow.label:
-            _label(axes, arrow.label, start, end, bend, taken)
-    used = [name for name in STYLES if name in {node.style for node in picture.nodes.values()}]
-    if handles := [Patch(label=name, **STYLES[name]) for name in used if name]:  # type: ignore[arg-type]
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "frameon": False}
-        axes.legend(handles=handles, ncols=len(handles), **place)
+            _label(axes, arrow.label, curve, labelled)
+    used = {node.style for node in picture.nodes.values()} - {""}
+    if handles := [Patch(label=name, **style) for name, style in STYLES.items() if name in used]:
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+        axes.legend(handles=handles, ncols=len(handles), frameon=False, **below)
     return figure
 
 
-def _label(
-    axes: Axes, text: str, start: np.ndarray, end: np.ndarray, bend: float, taken: list[np.ndarray]
-) -> None:
-    """Put the text at the point of the arc that is farthest from all other text."""
-    control = (start + end) / 2 + bend * (end - start)[::-1] * (1, -1)
-    along = np.linspace(0.25, 0.75, 11)[:, None]
-    points = (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * end
-    gaps = (points[:, None] - np.array(taken)) / (0.1 + _LETTER_INCHES * len(text), 0.2)
-    taken.append(points[np.hypot(*gaps.T).min(axis=0).argmax()])
-    box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none"}
-    axes.text(*taken[-1], text, ha="center", va="center", fontsize=7, bbox=box, parse_math=False)
-
-
-def _ordered_layers(picture: Picture) -> dict[int, list[int]]:
-    """Each node moves towards the mean place of its neighbours, which undoes most crossings."""
-    layers, neighbours = defaultdict(list), defaultdict(list)
-    for number, node in picture.nodes.items():
-        layers[node.layer].append(number)
-    for source, target, *_ in picture.arrows:
-        neighbours[source].append(target)
-        neighbours[target].append(source)
-    places = dict.fromkeys(picture.nodes, 0.5)
-    for sweep in range(_SWEEPS):
-        for layer in sorted(layers, reverse=sweep % 2 == 1):
-            members = layers[layer]
-            members.sort(key=lambda n: statistics.fmean(places[m] for m in neighbours[n] or [n]))
-            places |= {node: (place + 0.5) / len(members) for place, node in enumerate(members)}
-    return layers
+def _label(axes: Axes, text: str, curve: Floats, labelled: list[Floats]) -> None:
+    """Put the text at the point of the curve that is farthest from the labels so far."""
+    along = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74])[:, None]
+    weights = along ** np.arange(4) * (1 - along) ** np.arange(4)[::-1] * (1, 3, 3, 1)
+    points = np.concatenate([weights @ curve[at : at + 4] for at in range(0, len(curve) - 1, 3)])
+    gaps = abs(points[:, None] - np.array(labelled)) / (LETTER * (len(text) + 1), LINE)
+    labelled.append(points[np.minimum(gaps.max(axis=2).min(axis=1), 1.5).argmax()])
+    box = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
+    axes.text(*labelled[-1], text, fontsize=7, bbox=box, **_CENTRED)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phylolex.analysis.figures.layers import Arrow, Node, Picture
+from phylolex.analysis.figures.layers import Arrow, Picture
+from phylolex.analysis.figures.layout import Node
 from phylolex.graphstore.assembly import phenotype_label
 from phylolex.graphstore.network import Network, names_of
 
