@@ -53,7 +53,7 @@ def explore(
     invaders = np.empty(len(weights), np.int32)
     names = np.empty(len(pools.rows), np.int32)
     if explored == 0 and found.counts[QUEUED] == 0:
-        arrive(found, np.int64(0), 1.0)
+        arrive(found, 0, 1.0)
     while explored < until and found.counts[QUEUED]:
         source = found.heap[1]
         members = found.members[found.starts[source] : found.starts[source + 1]]
@@ -133,7 +133,7 @@ def _pass_on(found: Communities, edges: Edges, step: int) -> None:
     source = edges.sources[step]
     mass, found.masses[source] = found.masses[source], 0
     for edge in range(edges.starts[step], edges.starts[step + 1]):
-        arrive(found, np.int64(edges.targets[edge]), mass * edges.probabilities[edge])
+        arrive(found, edges.targets[edge], mass * edges.probabilities[edge])
 
 
 @inline

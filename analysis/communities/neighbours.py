@@ -68,5 +68,5 @@ class Neighbourhood:
 
 
 def is_unsampled(phenotypes: pa.Table) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = phenotypes["mutants"].to_numpy() == 0
-    return found & ~phenotypes["solution"].to_numpy()
+    mutants, is_solution = (phenotypes[name].to_numpy() for name in ("mutants", "solution"))
+    return np.asarray((mutants == 0) & ~is_solution)

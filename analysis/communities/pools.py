@@ -91,7 +91,8 @@ def after_failure(pools: Pools, outcome: int, advice: str) -> Pools:
         raise TooMuchWorkError(
             f"exact selection probabilities need more {limit} than their budget allows; {advice}"
         )
-    return make_pools(*pools.rows.shape, 4 * len(pools.masses))
+    members, cases = pools.rows.shape
+    return make_pools(members, cases, 4 * len(pools.masses))
 
 
 @inline
@@ -147,7 +148,7 @@ def gather(pools: Pools, count: int, first_new: int) -> None:
 def share_out(pools: Pools, count: int, enough: float, budget: int) -> int:
     """Work out the shares of the present members. One that comes to `enough` may be left there."""
     if count <= WORD:  # the same code, compiled for one word
-        return _flow(pools, count, np.int64(1), enough, budget)
+        return _flow(pools, count, np.int64(1), enough, budget)  # type: ignore[arg-type]
     return _flow(pools, count, (count + WORD - 1) // WORD, enough, budget)
 
 

@@ -87,7 +87,8 @@ def _replicates(
     runs = []
     with ProgressBar("Evolving", count, "runs", shown=progress, delay=0.5) as bar:
         for seed in range(settings["seed"], settings["seed"] + count):
-            result = evolve(study.path, progress=False, **settings | {"seed": seed})
+            settings["seed"] = seed
+            result = evolve(study.path, progress=False, **settings)
             runs.append(study.run(result["run"]))
             bar.update()
     return runs

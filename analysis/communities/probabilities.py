@@ -52,7 +52,7 @@ def _shares(pools: Pools, scores: Floats, budget: int) -> int:
         return OVER_BUDGET
     for row in range(len(scores)):
         put_row(pools, row, scores, row)
-    gather(pools, len(scores), np.int64(0))
+    gather(pools, len(scores), 0)
     return share_out(pools, len(scores), math.inf, budget)
 
 

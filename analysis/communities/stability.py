@@ -45,7 +45,7 @@ def stable_members(scores: np.ndarray, least: float, advice: str) -> Indices:
 def _stabilise_all(pools: Pools, scores: np.ndarray, rows: Indices, least: float) -> int:
     for row in rows:
         put_row(pools, row, scores, row)
-    gather(pools, len(rows), np.int64(0))
+    gather(pools, len(rows), 0)
     return stabilise(pools, rows, len(rows), least)
 
 
@@ -53,7 +53,7 @@ def _stabilise_all(pools: Pools, scores: np.ndarray, rows: Indices, least: float
 def stabilise(pools: Pools, names: Indices, count: int, least: float) -> int:
     """Drop members from `present` until each that is left has a probability of `least`."""
     while True:
-        outcome = share_out(pools, count, least, np.int64(WORK_BUDGET))
+        outcome = share_out(pools, count, least, WORK_BUDGET)
         if outcome != DONE:
             return outcome
         staying = leaving = 0

@@ -55,7 +55,7 @@ def hitting(chain: Chain) -> Hitting:
     leaks = _leaks(chain, labels)
     mass, closed, done = np.zeros(chain.nodes), [], 0
     mass[0] = 1
-    for place in np.flatnonzero(sizes[order] > 1):
+    for place in np.flatnonzero(sizes[order] > 1).tolist():
         _pass_on(chain, grouped[bounds[order[done:place]]], mass, mass)
         rows, done = grouped[bounds[order[place]] : bounds[order[place] + 1]], place + 1
         nodes = chain.sources[rows]

@@ -23,10 +23,10 @@ def draw(
         raise PhylolexError(f"nodes is {nodes!r}, but should be from 1 to {MAX_NODES}")
     if file is not None and Path(file).suffix.lower() not in FORMATS:
         raise PhylolexError(f"{file} should end in one of {', '.join(FORMATS)}")
-    is_assembly = isinstance(graph, Assembly)
-    figure = render(
-        assembly_picture(graph, nodes) if is_assembly else network_picture(graph, nodes)
-    )
+    if isinstance(graph, Assembly):
+        figure = render(assembly_picture(graph, nodes))
+    else:
+        figure = render(network_picture(graph, nodes))
     if file is not None:
         try:
             figure.savefig(Path(file), bbox_inches="tight")

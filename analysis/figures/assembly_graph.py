@@ -31,7 +31,7 @@ def assembly_picture(assembly: Assembly, limit: int) -> Picture:
 
     ranked = np.argsort(-hits, kind="stable")
     is_frontier = communities["explored"].is_null().to_numpy()[ranked]
-    solutions = np.flatnonzero(communities["solution"])
+    solutions = np.flatnonzero(communities["solution"]).tolist()
     traps = [
         one for trap in assembly.result["traps"][:_TRAPS] for one in trap["communities"][:limit]
     ]
@@ -45,7 +45,9 @@ def assembly_picture(assembly: Assembly, limit: int) -> Picture:
     stressed = {edge for community in solutions for edge in edges_to(community)}
     arrows = [
         Arrow(
-            *(row[name] for name in ("source", "target", "probability")),
+            row["source"],
+            row["target"],
+            row["probability"],
             label=phenotype_label(row["invader"]),
             is_dashed=row["on_demand"],
             is_stressed=edge in stressed,
@@ -67,7 +69,8 @@ def assembly_picture(assembly: Assembly, limit: int) -> Picture:
 
 def _layers(arrows: list[Arrow]) -> dict[int, int]:
     """Each community is above all that lead to it, but for the later arrows that close a cycle."""
-    upward: nx.DiGraph[int] = nx.DiGraph({0: []})
+    upward: nx.DiGraph[int] = nx.DiGraph()
+    upward.add_node(0)
     for source, target, *_ in arrows:
         upward.add_nodes_from((source, target))
         if not nx.has_path(upward, target, source):

@@ -53,10 +53,10 @@ def render(picture: Picture) -> Figure:
     axes.set_yticks([rise * layer for layer in picture.ticks], picture.ticks.values())
     axes.set_title(picture.title, fontsize=10, parse_math=False)
     for number, node in picture.nodes.items():
-        centre, box = layout.centres[number], layout.boxes[number]
-        outline = "round,pad=0,rounding_size=0.06"
-        axes.add_patch(FancyBboxPatch(centre - box / 2, *box, outline, **STYLES[node.style]))
-        axes.text(*centre, node.label, fontsize=8, **_CENTRED)
+        (x, y), (wide, high) = layout.centres[number], layout.boxes[number]
+        corner, outline = (x - wide / 2, y - high / 2), "round,pad=0,rounding_size=0.06"
+        axes.add_patch(FancyBboxPatch(corner, wide, high, outline, **STYLES[node.style]))
+        axes.text(x, y, node.label, fontsize=8, **_CENTRED)
     labelled = [np.array([-np.inf, 0])]
     for arrow, curve in zip(picture.arrows, layout.curves, strict=True):
         axes.add_patch(
@@ -87,4 +87,5 @@ def _label(axes: Axes, text: str, curve: Floats, labelled: list[Floats]) -> None
     gaps = abs(points[:, None] - np.array(labelled)) / (LETTER * (len(text) + 1), LINE)
     labelled.append(points[np.minimum(gaps.max(axis=2).min(axis=1), 1.5).argmax()])
     box = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
-    axes.text(*labelled[-1], text, fontsize=7, bbox=box, **_CENTRED)
+    x, y = labelled[-1]
+    axes.text(x, y, text, fontsize=7, bbox=box, **_CENTRED)
