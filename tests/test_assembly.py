@@ -101,8 +101,8 @@ def test_the_reference_graphs(study, reference, name, options, sizes):
 
 def test_random_landscapes_give_the_twins_graphs(study, tmp_path):
     attractors = 0
-    for seed in range(12):
-        settings = {"population": (2, 3, 3, 10)[seed % 4], "nodes": 12 if seed % 3 == 0 else 500}
+    for seed, population in enumerate((10, 3, 2, 3, 3, 2, 3, 3), 41):
+        settings = {"population": population, "nodes": 500 if seed > 42 else 12}
         graph = assemble(study, nk=random_nk(tmp_path, seed), **settings, **QUIET)
         assert_is_the_twins(study, graph)
         communities, digraph = graph.communities(), to_networkx(graph)

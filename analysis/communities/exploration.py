@@ -75,7 +75,8 @@ class Exploration:
                 "communities explored; ask for fewer --nodes"
             )
         needs = (self.explored + 2,) * 2 + (edges.starts[self.explored] + invaders,) * 4
-        self._edges = Edges(*map(with_room, edges, needs, strict=False))
+        arrays: tuple[np.ndarray, ...] = edges
+        self._edges = Edges(*map(with_room, arrays, needs, strict=True))
         count = found.counts[FOUND]
         space = found.starts[count] + invaders * (len(members) + 1)
         self._found = found = found._replace(members=with_room(found.members, space))
@@ -94,11 +95,9 @@ class Exploration:
 
     def graph(self) -> Explored:
         """Views of what has been explored, and of the communities that its edges lead to."""
-        sources, starts, *by_edge = self._edges
-        end = starts[self.explored]
-        edges = Edges(
-            sources[: self.explored], starts[: self.explored + 1], *(part[:end] for part in by_edge)
-        )  # fmt: skip
+        arrays: tuple[np.ndarray, ...] = self._edges
+        lengths = self.explored, self.explored + 1, *[self._edges.starts[self.explored]] * 4
+        edges = Edges(*(array[:length] for array, length in zip(arrays, lengths, strict=True)))
         # An expansion that had to stop for help may have found some more.
         bounds = self._found.starts[: self.explored + self._found.counts[QUEUED] + 1]
         return Explored(self._found.members[: bounds[-1]], bounds, edges)

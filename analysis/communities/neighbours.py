@@ -58,7 +58,7 @@ class Neighbourhood:
         edges = slice(self._edges, self._edges + len(measured.targets))
         self.count, self._edges = new.stop, edges.stop
         needs = (new.stop,) * 5 + (edges.stop,) * 3
-        self.arrays = arrays = Neighbours(*map(with_room, self.arrays, needs, strict=False))
+        self.arrays = arrays = Neighbours(*map(with_room, self.arrays, needs, strict=True))
         arrays.scores[new] = measured.new_scores
         arrays.unsampled[new] = arrays.measurable[new] = ~measured.new_solution
         arrays.unsampled[phenotype] = False

@@ -26,8 +26,8 @@ def result_of(findings: Findings, network_settings: dict[str, Any]) -> dict[str,
     is_whole = network_settings["source"] == "nk"
     may_exist = not is_whole or bool(findings.phenotypes["solution"].to_numpy().any())
     is_unknown = (is_partial | is_open) & may_exist
-    traps = [[sink] for sink in np.flatnonzero((status == SINK) & ~solution)]
-    traps = sorted([*traps, *findings.attractors], key=lambda nodes: -hits[nodes[0]])
+    sinks = np.flatnonzero((status == SINK) & ~solution)[:, None]
+    traps = sorted([*sinks, *findings.attractors], key=lambda nodes: -hits[nodes[0]])
     describer = _Describer(findings, is_exact=network_settings["problem"] == "nk")
     result = {
         "communities": len(status),

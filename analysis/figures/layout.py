@@ -47,7 +47,7 @@ def lay_out(nodes: dict[int, Node], edges: list[tuple[int, int]]) -> Layout:
         stop: box[0] + _BETWEEN_NODES if box[0] else _BETWEEN_EDGES for stop, box in boxes.items()
     }
     width = max(_LEAST_WIDTH, *(sum(map(room.__getitem__, stops)) for stops in layers.values()))
-    centres = {}
+    centres: dict[Stop, Floats] = {}
     for layer, stops in layers.items():
         widths = np.array([room[stop] for stop in stops])
         widths += min((width - widths.sum()) / len(stops), 1)
@@ -61,7 +61,7 @@ def lay_out(nodes: dict[int, Node], edges: list[tuple[int, int]]) -> Layout:
 
 def _box(label: str) -> Floats:
     lines = label.split("\n")
-    return np.array([LETTER * max(map(len, lines)), LINE * len(lines)]) + _PADDING
+    return np.array([LETTER * max(map(len, lines)) + _PADDING, LINE * len(lines) + _PADDING])
 
 
 def _ordered(layer_of: dict[Stop, int], routes: list[list[Stop]]) -> dict[int, list[Stop]]:
