@@ -16,7 +16,7 @@ TRANSIENT, SINK, ATTRACTOR, PARTLY_MEASURED, FRONTIER = STATUSES = (
     "partly measured",
     "frontier",
 )
-_SHOWN_DIGITS, _SHOWN_MEMBERS = 6, 6
+_SHOWN_DIGITS, _SHOWN_MEMBERS = 7, 6
 
 
 def phenotype_label(name: int | str) -> str:

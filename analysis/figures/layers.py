@@ -83,7 +83,8 @@ def _label(axes: Axes, text: str, curve: Floats, labelled: list[Floats]) -> None
     """Put the text at the point of the curve that is farthest from the labels so far."""
     along = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74])[:, None]
     weights = along ** np.arange(4) * (1 - along) ** np.arange(4)[::-1] * (1, 3, 3, 1)
-    points = np.concatenate([weights @ curve[at : at + 4] for at in range(0, len(curve) - 1, 3)])
+    # Every other segment runs through a layer, where the nodes are.
+    points = np.concatenate([weights @ curve[at : at + 4] for at in range(0, len(curve) - 1, 6)])
     gaps = abs(points[:, None] - np.array(labelled)) / (LETTER * (len(text) + 1), LINE)
     labelled.append(points[np.minimum(gaps.max(axis=2).min(axis=1), 1.5).argmax()])
     box = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}

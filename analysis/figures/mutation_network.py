@@ -7,7 +7,7 @@ from phylolex.analysis.figures.layout import Node
 from phylolex.graphstore.assembly import phenotype_label
 from phylolex.graphstore.network import Network, names_of
 
-_ARROWS_A_NODE, _MOST_LAYERS = 3, 8
+_WAYS_IN, _MOST_LAYERS = 3, 8
 
 
 def network_picture(network: Network, limit: int) -> Picture:
@@ -19,10 +19,9 @@ def network_picture(network: Network, limit: int) -> Picture:
     weights[phenotypes["solution"].to_numpy()] = np.inf
     shown = np.argsort(-weights, kind="stable")[:limit]
     among = np.flatnonzero(np.isin(sources, shown) & np.isin(targets, shown) & (sources != targets))
-    among = among[np.argsort(-chances[among], kind="stable")]
-    # Each phenotype's likeliest way in comes first, so that rare gains are not all left out.
-    is_first = np.isin(np.arange(len(among)), np.unique(targets[among], return_index=True)[1])
-    drawn = np.concatenate((among[is_first], among[~is_first]))[: _ARROWS_A_NODE * len(shown)]
+    # Each phenotype's likeliest ways in, as the likeliest edges of all are mostly collapses.
+    among = among[np.lexsort((-chances[among], targets[among]))]
+    drawn = among[np.arange(len(among)) - targets[among].searchsorted(targets[among]) < _WAYS_IN]
     rows = phenotypes.take(shown)
     scores = rows["score"].to_numpy()
     distinct = np.unique(scores)
@@ -41,7 +40,8 @@ def network_picture(network: Network, limit: int) -> Picture:
     arrows = [Arrow(int(sources[edge]), int(targets[edge]), chances[edge]) for edge in drawn]
     title = (
         f"{len(nodes):,} of {len(phenotypes):,} phenotypes, each with its score, and "
-        f"{len(arrows):,} of {len(edges):,} edges\nA wider edge is a likelier mutation"
+        f"{len(arrows):,} of {len(edges):,} edges\n"
+        f"These are the {_WAYS_IN} likeliest into each, and a wider one is likelier"
     )
     ticks = {
         layer: " to ".join(dict.fromkeys(f"{score:.4g}" for score in band[[0, -1]]))
