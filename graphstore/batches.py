@@ -9,12 +9,19 @@ lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import connected_components
 
 BATCH = 4_000
+_SCORES_A_BATCH = 400_000
 
 
 class Column(list[Any]):
     def __repr__(self) -> str:
         # The driver formats every parameter for its log, even when the log is off.
         return f"<{len(self)} values>"
+
+
+def rows_a_batch(table: pa.Table) -> int:
+    """Fewer than usual for phenotypes with many cases, to bound a transaction's memory."""
+    cases = len(table["scores"][0]) if len(table) and "scores" in table.column_names else 1
+    return max(1, min(BATCH, _SCORES_A_BATCH // cases))
 
 
 class Batch(NamedTuple):

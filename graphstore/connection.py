@@ -3,12 +3,15 @@
 import contextlib
 from collections.abc import Iterator
 from typing import Any
+lazy import hashlib
 
 import neo4j
 from neo4j import exceptions
+lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import Address
+lazy from phylolex.evo.cache import cache_root
 
 _CONNECT_SECONDS = 8.0
 
@@ -24,6 +27,12 @@ class Graph:
         return self._driver.session(
             database=self.address.database, bookmark_manager=self._bookmarks, **options
         )
+
+    def load_lock(self, record_id: str) -> FileLock:
+        """What this machine's loaders of a record take turns with. A thread may take it twice."""
+        key = f"{self.address.uri} {self.address.database} {record_id}"
+        name = hashlib.sha256(key.encode()).hexdigest()[:16]
+        return FileLock(cache_root() / "locks" / name, is_singleton=True)
 
     def values(self, statement: str, /, **parameters: Any) -> list[list[Any]]:
         """Run one statement of ours in a transaction of its own."""
@@ -69,7 +78,7 @@ def _explain(error: Exception, address: Address) -> str:
         return "the query ran out of time; --timeout gives it more"
     if "OutOfMemory" in code or "MemoryLimit" in code:
         return (
-            "the query needs more memory than the server allows one. To follow a long lineage, use "
-            "[:PARENT_OF*] with DISTINCT, or shortestPath, rather than naming every path"
+            "the query needs more memory than the server allows one. To follow many edges, as in "
+            "[:PARENT_OF*], use DISTINCT or shortestPath rather than naming every path"
         )
     return f"Neo4j: {error.message}"

@@ -1,4 +1,4 @@
-"""The process that follows a running run into Neo4j. `stream.py` describes the conversation."""
+"""The process that follows a growing record into Neo4j. `stream.py` has the conversation."""
 
 import json
 import os
@@ -7,15 +7,15 @@ import time
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import Address
-from phylolex.graphstore.mirror import Mirror
+from phylolex.graphstore.mirror import KINDS, Mirror
 from phylolex.graphstore.server.distribution import SetupError
-from phylolex.graphstore.study import Run, Study
+from phylolex.graphstore.study import Study
 
 _RETRY_SECONDS = 2.0
 
 
 def _ask_for_record(complaint: str = "") -> None:
-    """Wait for the engine to save a record. The feeder ends when the engine has."""
+    """Wait for the maker to save its record. The feeder ends when the maker has."""
     try:
         os.write(sys.stdout.fileno(), f"{complaint.partition('\n')[0]}\n".encode())
     except BrokenPipeError:
@@ -25,14 +25,15 @@ def _ask_for_record(complaint: str = "") -> None:
 
 
 def main() -> None:
-    path, run_id, fields = json.loads(sys.stdin.readline())
+    path, kind_name, record_id, fields = json.loads(sys.stdin.readline())
     study, address = Study(path), Address(**fields) if fields else None
+    kind = KINDS[kind_name]
     while True:
         try:
             with Mirror.open(study, address, progress=False) as mirror:
                 while True:
                     _ask_for_record()
-                    mirror.catch_up([Run(study.folder(Run, run_id))])
+                    mirror.catch_up([kind(study.folder(kind, record_id))])
         except PhylolexError as error:
             _ask_for_record(str(error))
             if isinstance(error, SetupError):

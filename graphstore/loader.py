@@ -1,142 +1,52 @@
-"""Bringing a run's graph level with its record in the study.
+"""Loading a record of any kind: one loader at a time, and again if it or its graph changes."""
 
-Only the difference is sent: new taxa parents first, then changes, then deletions leaves first. So
-every transaction leaves a whole tree, and a load may be cut off or repeated at any point.
-"""
-
-import hashlib
 import logging
-from typing import Any, NamedTuple
 
-import neo4j
-import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from phylolex.evo import PhylolexError
-from phylolex.evo.cache import cache_root
-from phylolex.graphstore.batches import Additions
 from phylolex.graphstore.connection import Graph
+from phylolex.graphstore.part_loader import PartLoader
 from phylolex.graphstore.progress import ProgressBar
-from phylolex.graphstore.record import SupersededError
+from phylolex.graphstore.record import Record, SupersededError
+from phylolex.graphstore.schema import ensure_schema
 from phylolex.graphstore.study import Run
-from phylolex.graphstore.writer import OvertakenError, Writer
+from phylolex.graphstore.tree_loader import TreeLoader
+from phylolex.graphstore.writer import OvertakenError
 
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 4
-_CHANGING_COLUMNS = ["id", "destruction_time", "offspring", "child_taxa", "members"]
-
-# Taxa have an index, as a uniqueness constraint slows loading and the revisions make it needless.
-_SCHEMA = (
-    "CREATE CONSTRAINT phylolex_run IF NOT EXISTS FOR (r:Run) REQUIRE r.id IS UNIQUE",
-    "CREATE INDEX phylolex_taxon IF NOT EXISTS FOR (t:Taxon) ON (t.run, t.id)",
-    "CREATE CONSTRAINT phylolex_phenotype IF NOT EXISTS FOR (p:Phenotype) REQUIRE p.id IS UNIQUE",
-)
-_AWAIT_INDEX = """
-SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
-WHERE labelsOrTypes = ['Taxon'] AND properties = ['run', 'id'] RETURN name"""
-_PAGE = 250_000
-_TAXA_PRESENT = """
-MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE t.id > $after
-WITH t ORDER BY t.run, t.id LIMIT $page
-RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END),
-       collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END),
-       collect(CASE WHEN $phenotypes AND NOT (t)-[:HAS_PHENOTYPE]->() THEN t.id END)"""
-
-
-class _Present(NamedTuple):
-    """What the graph holds of a run, at a revision."""
-
-    revision: int
-    taxa: np.ndarray
-    living: np.ndarray
-    parentless: np.ndarray  # roots, and taxa whose parent or edge a user deleted
-    unmeasured: np.ndarray  # taxa that lack the phenotype which the record has
 
 
 class Loader:
-    """Remembers what it last sent, so that following a growing run costs only the difference."""
-
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._present: dict[str, _Present] = {}
-        for statement in _SCHEMA:
-            try:
-                graph.change(statement)
-            except neo4j.exceptions.ClientError as error:
-                # IF NOT EXISTS does not cover another loader making it at the same moment.
-                if not (error.code or "").endswith("AlreadyExists"):
-                    raise
-        for (index,) in graph.values(_AWAIT_INDEX):
-            graph.values("CALL db.awaitIndex($index)", index=index)
+        self._graph, self._trees, self._parts = graph, TreeLoader(graph), PartLoader(graph)
+        self._kinds_with_schema: set[str] = set()
 
-    def load(self, run: Run, bar: ProgressBar, *, wait: bool) -> None:
-        """Load the run's latest record. Without `wait`, leave it to a loader that is at work."""
-        address = self._graph.address
-        key = hashlib.sha256(f"{address.uri} {address.database} {run.id}".encode()).hexdigest()
+    def load(self, record: Record, bar: ProgressBar, *, wait: bool) -> None:
+        """Load the record's latest save. Without `wait`, leave it to a loader that is at work."""
+        if record.kind not in self._kinds_with_schema:
+            ensure_schema(self._graph, record.kind)
+            self._kinds_with_schema.add(record.kind)
         try:
-            with FileLock(cache_root() / "locks" / key[:16], blocking=wait):
-                self._load_patiently(run, bar)
+            with self._graph.load_lock(record.id).acquire(blocking=wait):
+                self._load_patiently(record, bar)
         except Timeout:
-            log.warning("Run %s is streaming; Run.generation says how far it has come.", run.id)
+            label = record.kind.title()
+            is_run = isinstance(record, Run)
+            state = "Run.generation says how far it has come" if is_run else "it is not whole yet"
+            log.warning("%s %s is streaming; %s.", label, record.id, state)
 
-    def _load_patiently(self, run: Run, bar: ProgressBar) -> None:
+    def _load_patiently(self, record: Record, bar: ProgressBar) -> None:
         for _ in range(_ATTEMPTS):
+            latest = type(record)(record.folder)
             try:
-                return self._load(Run(run.folder), bar)
+                if isinstance(latest, Run):
+                    return self._trees.load(latest, bar)
+                return self._parts.load(latest, bar)
             except OvertakenError, SupersededError:
-                log.debug("Loading run %s again", run.id, exc_info=True)
-        raise PhylolexError(f"run {run.id} keeps changing in Neo4j while it loads; try again")
-
-    def _load(self, run: Run, bar: ProgressBar) -> None:
-        taxa, edges, mutations = map(run.table, ("taxa", "edges", "mutations"))
-        writer = Writer(self._graph, run.id, _description(run))
-        present = self._look(run, writer.revision)
-        ids = taxa["id"].to_numpy()
-        living = ids[taxa["destruction_time"].is_null().to_numpy(zero_copy_only=False)]
-        is_new = ~np.isin(ids, present.taxa)
-        changed = taxa.select(_CHANGING_COLUMNS).filter(
-            ~is_new & np.isin(ids, np.concatenate((present.living, living)))
+                log.debug("Loading %s %s again", record.kind, record.id, exc_info=True)
+        raise PhylolexError(
+            f"{record.kind} {record.id} keeps changing in Neo4j while it loads; try again"
         )
-        bar.update(len(ids) - int(is_new.sum()))
-        writer.add(Additions(taxa.drop_columns("phenotype").filter(is_new), edges, mutations), bar)
-        writer.link(edges.filter(np.isin(edges["child"].to_numpy(), present.parentless)))
-        if run.has_phenotypes:
-            links = taxa.select(["id", "phenotype"]).filter(
-                is_new | np.isin(ids, present.unmeasured)
-            )
-            writer.link_phenotypes(links, run.table("phenotypes"), run.manifest["case_set"])
-        writer.update(changed)
-        # The new winner is named before the old one can be deleted.
-        writer.describe(_description(run) | _results(run))
-        writer.delete(present.taxa[~np.isin(present.taxa, ids)].tolist())
-        writer.describe({"record": run.digest, "finished": run.finished})
-        unmeasured = ids[:0] if run.has_phenotypes else ids
-        self._present = {run.id: _Present(writer.revision, ids, living, ids[:0], unmeasured)}
-
-    def _look(self, run: Run, revision: int) -> _Present:
-        remembered = self._present.get(run.id)
-        if remembered and remembered.revision == revision:
-            return remembered
-        pages, after = [], -1
-        while True:
-            [page] = self._graph.values(
-                _TAXA_PRESENT, run=run.id, after=after, page=_PAGE, phenotypes=run.has_phenotypes
-            )
-            pages.append([np.array(ids, np.int64) for ids in page])
-            if len(page[0]) < _PAGE:
-                return _Present(revision, *map(np.concatenate, zip(*pages, strict=True)))
-            after = max(page[0])
-
-
-def _description(run: Run) -> dict[str, Any]:
-    # The budget may have been given another way in an earlier record.
-    budget = {"generation_limit": None, "evaluation_limit": None}
-    renamed = {"generations": "generation_limit", "evaluations": "evaluation_limit"}
-    settings = {renamed.get(name, name): v for name, v in run.manifest["settings"].items()}
-    return budget | settings | {"case_set": run.manifest["case_set"]}
-
-
-def _results(run: Run) -> dict[str, Any]:
-    renamed = {"generations": "generation", "taxa": "taxon_count"}
-    return {renamed.get(name, name): value for name, value in run.result.items()}

@@ -2,34 +2,53 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 lazy import webbrowser
 
+from phylolex.evo import PhylolexError
 from phylolex.graphstore import server
 from phylolex.graphstore.address import Address, own_server
+from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.connection import Graph, connect
+from phylolex.graphstore.network import Network
+from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
 lazy from phylolex.graphstore.loader import Loader
 lazy from phylolex.graphstore.progress import ProgressBar
 
 log = logging.getLogger(__name__)
 
-_RUNS_PRESENT = """
-CALL () { MATCH (t:Taxon) RETURN count(t) AS taxa }
-OPTIONAL MATCH (r:Run) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
-WITH taxa, collect(r) AS runs, sum(CASE WHEN r.record IS NOT NULL THEN r.taxon_count END) AS due
-RETURN [r IN runs | [r.id, r.record, r.generation, r.history, r.phenotypes, r.winner]],
-       taxa < due"""
-_DOUBT = "MATCH (r:Run) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"
+KINDS: frozendict[str, type[Record]] = frozendict(run=Run, network=Network, assembly=Assembly)
+
+# For each kind: what makes up its bulk, and the property of its node that counts that.
+_BULK = frozendict(
+    run=("(x:Taxon)", "taxon_count"),
+    network=("()-[x:MUTATES_TO]->()", "edges"),
+    assembly=("()-[x:ASSEMBLES_TO]->()", "edges"),
+)
+_PRESENT = """
+CALL () {{ MATCH {0} RETURN count(x) AS held }}
+OPTIONAL MATCH (r:{label}) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
+WITH held, collect(r) AS records, sum(CASE WHEN r.record IS NOT NULL THEN r.{1} END) AS due
+RETURN [r IN records | [r.id, r.record, r.finished, r.{1}, r.generation, r.history, r.phenotypes]],
+       held < due"""
+_DOUBT = """
+MATCH (r:{label}) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"""
+_SETTLED = "MATCH (r:{label} {{id: $id}}) WHERE r.record IS NOT NULL RETURN r.revision"
 
 
 class _Loaded(NamedTuple):
     record: str | None = None
-    generation: int = -1
+    finished: bool = False
+    size: int | None = None  # known once a whole save has been delivered
+    generation: int = -1  # this and the rest are a run's
     history: str = "none"
     has_phenotypes: bool = False
-    winner: int | None = None
+
+
+def every_record(study: Study) -> list[Record]:
+    return [record for kind in KINDS.values() for record in study.records(kind)]
 
 
 class Mirror:
@@ -46,57 +65,92 @@ class Mirror:
         with connect(address or server.ensure_running(study)) as graph:
             yield cls(graph, study, private=address is None, progress=progress)
 
-    def catch_up(self, runs: list[Run]) -> list[str]:
-        """Load the runs whose graph differs from their record, and give their ids."""
-        [[states, has_lost_taxa]] = self.graph.values(_RUNS_PRESENT)
-        if has_lost_taxa and self._private:  # such as by a deletion in Neo4j Browser
-            self.doubt()
-            [[states, _]] = self.graph.values(_RUNS_PRESENT)
-        present = {run_id: _Loaded(*state) for run_id, *state in states}
-        if self._private and (strays := present.keys() - set(self._study.ids(Run))):
-            log.warning("The graph has runs that the study lacks: %s", ", ".join(sorted(strays)))
-        due = [run for run in runs if self._is_due(run, present.get(run.id, _Loaded()))]
+    def catch_up(self, records: Sequence[Record]) -> list[str]:
+        """Load the records that the graph differs from, and give their ids."""
+        loaded = []
+        for kind in KINDS.values():
+            if ours := [record for record in records if isinstance(record, kind)]:
+                loaded += self._catch_up(kind, ours)
+        return loaded
+
+    def _catch_up(self, kind: type[Record], records: list[Record]) -> list[str]:
+        present = self._present(kind)
+        due = [each for each in records if self._is_due(each, present.get(each.id, _Loaded()))]
         if due:
             self._loader = self._loader or Loader(self.graph)
-            total = sum(run.result["taxa"] for run in due)
-            with ProgressBar("Loading Neo4j", total, "taxa", shown=self._progress) as bar:
-                for run in due:
+            size, unit = ("taxa", "taxa") if kind is Run else ("edges", "nodes and edges")
+            total = sum(record.result[size] for record in due)
+            with ProgressBar("Loading Neo4j", total, unit, shown=self._progress) as bar:
+                for record in due:
                     # A stream that has delivered a whole save need not be waited for.
-                    is_usable = present.get(run.id, _Loaded()).winner is not None
-                    self._loader.load(run, bar, wait=not (is_usable and run.is_being_made()))
-        return [run.id for run in due]
+                    is_usable = present.get(record.id, _Loaded()).size is not None
+                    self._loader.load(record, bar, wait=not (is_usable and record.is_being_made()))
+        return [record.id for record in due]
 
-    def _is_due(self, run: Run, loaded: _Loaded) -> bool:
-        is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(run.history)
-        is_fuller |= bool(loaded.has_phenotypes) and not run.has_phenotypes
-        if (
-            loaded.record
-            and (loaded.generation > run.generation or is_fuller)
-            and not self._private
-        ):
-            # Colleagues share a server, and one of them may have taken the same run further.
-            message = "The server keeps its own record of run %s: to generation %d, history %s."
-            log.warning(message, run.id, loaded.generation, loaded.history)
+    def _present(self, kind: type[Record]) -> dict[str, _Loaded]:
+        statement = _PRESENT.format(*_BULK[kind.kind], label=kind.kind.title())
+        [[states, has_lost_some]] = self.graph.values(statement)
+        if has_lost_some and self._private:  # such as by a deletion in Neo4j Browser
+            self._doubt(kind)
+            [[states, _]] = self.graph.values(statement)
+        present = {record_id: _Loaded(*state) for record_id, *state in states}
+        if self._private and (strays := sorted(present.keys() - set(self._study.ids(kind)))):
+            log.warning("The graph has %s that the study lacks: %s", kind.plural, ", ".join(strays))
+        return present
+
+    def _is_due(self, record: Record, loaded: _Loaded) -> bool:
+        # Colleagues share a server, and one of them may have taken the same record further.
+        if loaded.record and not self._private and (lead := _lead(loaded, record)):
+            log.warning("The server keeps its own record of %s %s: %s.", record.kind, record.id, lead)
             return False
-        return loaded.record != run.digest
+        return loaded.record != record.digest
+
+    @contextlib.contextmanager
+    def steady(self, record: Record) -> Iterator[None]:
+        """Catch up with a record, and see that its graph is one whole save throughout the block."""
+        statement = _SETTLED.format(label=record.kind.title())
+        with contextlib.nullcontext() if record.finished else self.graph.load_lock(record.id):
+            self.catch_up([record])
+            before = self.graph.values(statement, id=record.id)
+            yield
+            if not before or before != self.graph.values(statement, id=record.id):
+                raise PhylolexError(
+                    f"{record.kind} {record.id} changed in Neo4j during the query; try again"
+                )
 
     def doubt(self) -> None:
-        """Have the next catch-up look for taxa and edges that the study's runs have lost."""
-        self.graph.change(_DOUBT, records=[run.digest for run in self._study.runs()])
+        """Have the next catch-up look for nodes and edges that the study's records have lost."""
+        for kind in KINDS.values():
+            self._doubt(kind)
+
+    def _doubt(self, kind: type[Record]) -> None:
+        if digests := [record.digest for record in self._study.records(kind)]:
+            self.graph.change(_DOUBT.format(label=kind.kind.title()), records=digests)
+
+
+def _lead(loaded: _Loaded, record: Record) -> str | None:
+    """What the server's record has that the study's lacks, if anything."""
+    if not isinstance(record, Run):
+        return "it is finished" if loaded.finished and not record.finished else None
+    is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(record.history)
+    is_fuller |= bool(loaded.has_phenotypes) and not record.has_phenotypes
+    if loaded.generation > record.generation or is_fuller:
+        return f"to generation {loaded.generation}, history {loaded.history}"
+    return None
 
 
 def load(study: StudyPath, *, neo4j: str | None = None, progress: bool = True) -> list[str]:
-    """Bring Neo4j level with the study, and give the ids of the runs that needed it."""
+    """Bring Neo4j level with the study, and give the ids of the records that needed it."""
     source = Study(study)
     with Mirror.open(source, own_server(neo4j), progress=progress) as mirror:
-        return mirror.catch_up(source.runs())
+        return mirror.catch_up(every_record(source))
 
 
 def open_browser(study: StudyPath, *, progress: bool = True) -> dict[str, Any]:
     """Load the study into its private server, open Neo4j Browser there, and give the status."""
     source = Study(study)
     with Mirror.open(source, None, progress=progress) as mirror:
-        mirror.catch_up(source.runs())
+        mirror.catch_up(every_record(source))
     status = server.start(study)
     webbrowser.open(status["browser"])
     return status

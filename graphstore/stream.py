@@ -1,8 +1,8 @@
-"""The engine's end of a stream. A feeder process does all the waiting on Neo4j.
+"""The end of a stream at which a record is made. A feeder process does all the waiting on Neo4j.
 
-The feeder writes a line when it is hungry: an empty one, or why its last load failed. The engine
-then saves a record to the study and answers with a line. Nothing queues up between the two, so a
-slow server costs the engine neither time nor memory.
+The feeder writes a line when it is hungry: an empty one, or why its last load failed. The maker
+then saves its record to the study and answers with a line. Nothing queues up between the two, so a
+slow server costs the maker neither time nor memory.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ class Stream:
     def __init__(
         self, study: Study, kind: type[Record], record_id: str, address: Address | None
     ) -> None:
-        self._study, self._kind, self._run_id, self._address = study, kind, record_id, address
+        self._study, self._kind, self._id, self._address = study, kind, record_id, address
         self._feeder: subprocess.Popen[bytes] | None = None
         self._hungry = self._warned = False
 
@@ -46,13 +46,14 @@ class Stream:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            process_group=0,  # Ctrl-C is the engine's to handle
+            process_group=0,  # Ctrl-C is the maker's to handle
         )
         assert self._feeder.stdout
         os.set_blocking(self._feeder.stdout.fileno(), False)
         # Through the pipe, as a command line would show the password to other users.
         address = self._address and dataclasses.asdict(self._address)
-        self._send(json.dumps([str(self._study.path.absolute()), self._run_id, address]))
+        path = str(self._study.path.absolute())
+        self._send(json.dumps([path, self._kind.kind, self._id, address]))
 
     def _send(self, line: str) -> None:
         assert self._feeder
@@ -65,7 +66,7 @@ class Stream:
     def _warn(self, cause: str) -> None:
         if not self._warned:
             self._warned = True
-            log.warning("The run goes on, but Neo4j is not following it: %s", cause)
+            log.warning("The %s goes on, but Neo4j is not following it: %s", self._kind.kind, cause)
 
     def is_hungry(self) -> bool:
         assert self._feeder
@@ -84,16 +85,15 @@ class Stream:
             self._send("")
 
     def finish(self, progress: bool) -> None:
-        """Bring the graph level with the finished run, or say why that has to wait."""
+        """Bring the graph level with the finished record, or say why that has to wait."""
         try:
             # Opening first lets a feeder that is still setting the server up complete that.
             with Mirror.open(self._study, self._address, progress=progress) as mirror:
                 self.close()
-                mirror.catch_up([self._study.run(self._run_id)])
+                mirror.catch_up([self._kind(self._study.folder(self._kind, self._id))])
         except PhylolexError as error:
-            log.warning(
-                "The run is in the study, but not yet in Neo4j; the next query loads it: %s", error
-            )
+            message = "The %s is in the study, but not yet in Neo4j; the next query loads it: %s"
+            log.warning(message, self._kind.kind, error)
 
     def close(self) -> None:
         if self._feeder:

@@ -1,96 +1,38 @@
-"""The transactions that change one run's graph.
+"""The transactions that change one record's graph.
 
 Each one raises a counter on a guard node and checks the result. That locks out other loaders until
-it commits, and fails if one has come between, so no taxon is ever added twice. The guard is the
-`Run`. As commits take most of a load's time, two go side by side where the tree allows, and the
-second has a short-lived `RunLoad` node as its guard.
+it commits, and fails if one has come between, so nothing is ever added twice. The guard is the
+record's own node: its `Run`, `Network` or `Assembly`.
 """
 
 import contextlib
 import secrets
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import batched, groupby
-from operator import itemgetter
 from typing import Any
 
 import neo4j
-import pyarrow as pa
 
-from phylolex.graphstore import batches
 from phylolex.graphstore.connection import Graph
-from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.record import Record
 
-# Runs share phenotypes, so one goes only when nothing else is linked to it.
-_DELETE_RETIRED = """
-MATCH (t:PrunedTaxon {pruned_from: $run})
-CALL (t) {
-  WITH t, [(t)-[:HAS_PHENOTYPE]->(p) | p] AS phenotypes
-  DETACH DELETE t
-  WITH phenotypes UNWIND phenotypes AS p
-  WITH p WHERE NOT (p)--()
-  DELETE p
-}"""
-# Clears what a cut-off load left. Deleting its second guard waits for any commit under that guard.
 _OPEN = """
-CALL () { MATCH (guard:RunLoad {run: $run}) DELETE guard }
-CALL () { DELETE_RETIRED }
-MERGE (r:Run {id: $run}) ON CREATE SET r += $description, r.revision = $revision
-RETURN r.revision, r.generation""".replace("DELETE_RETIRED", _DELETE_RETIRED)
+MERGE (r:LABEL {id: $id}) ON CREATE SET r += $description, r.revision = $revision
+RETURN r.revision, r{.*}"""
 _GUARDED = """
 GUARD SET guard.revision = guard.revision + 1, guard += $changes
-WITH guard CALL () { WORK RETURN count(*) AS done }
+WITH guard CALL (guard) { WORK RETURN count(*) AS done }
 RETURN guard.revision, done"""
-_CREATE = """
-UNWIND range(0, size($id) - 1) AS i
-CREATE (t:Taxon {run: $run, PROPERTIES})
-WITH collect(t) AS taxa
-CALL (taxa) {
-  UNWIND range(0, size($parents) - 1) AS i
-  WITH taxa[$parents[i]] AS parent, taxa[$children[i]] AS child
-  CREATE (parent)-[:PARENT_OF]->(child)
-}
-RETURN [i IN $loose | elementId(taxa[i])]"""
-_LINK = """
-UNWIND range(0, size($parents) - 1) AS i
-MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX SEEK parent:Taxon(run, id)
-MATCH (child) WHERE elementId(child) = $children[i]
-CREATE (parent)-[:PARENT_OF]->(child)"""
-_RELINK = """
-UNWIND $rows AS row
-MATCH (parent:Taxon {run: $run, id: row.parent}) USING INDEX SEEK parent:Taxon(run, id)
-MATCH (child:Taxon {run: $run, id: row.child}) USING INDEX SEEK child:Taxon(run, id)
-CREATE (parent)-[:PARENT_OF]->(child)"""
-_UPDATE = """
-UNWIND $rows AS row
-MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX SEEK t:Taxon(run, id)
-SET t += row"""
-# Neo4j gives readers no snapshot, and a commit removes edges before nodes. A reader could catch
-# a taxon without its edge, so a taxon loses its properties one transaction before it is deleted.
-_RETIRE = """
-UNWIND $ids AS id
-MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
-SET t = {pruned_from: $run}, t:PrunedTaxon"""
-_LINK_PHENOTYPES = """
-UNWIND $rows AS row
-MERGE (p:Phenotype {id: row.id})
-  ON CREATE SET p.case_set = $case_set, p.score = row.score, p.scores = row.scores
-WITH p, row UNWIND row.taxa AS id
-MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
-CREATE (t)-[:HAS_PHENOTYPE]->(p)"""
-_SCORES_A_BATCH = 400_000
-_UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
+UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
 
 
 class OvertakenError(Exception):
-    """Someone else changed the run's graph during this load."""
+    """Someone else changed the record's graph during this load."""
 
 
 @contextlib.contextmanager
 def _clashes_as_overtaking() -> Iterator[None]:
-    """A transaction fails when one run deletes a phenotype just as another links to it."""
+    """A transaction fails when one loader deletes a phenotype just as another links to it."""
     try:
         yield
     except neo4j.exceptions.ClientError as error:
@@ -100,132 +42,57 @@ def _clashes_as_overtaking() -> Iterator[None]:
 
 
 @dataclass
-class _Guard:
+class Guard:
     match: str
     revision: int
 
 
 class Writer:
+    """Statements get the record's id as `$run`, `$network` or `$assembly`."""
+
     @_clashes_as_overtaking()
-    def __init__(self, graph: Graph, run_id: str, description: dict[str, Any]) -> None:
-        """Take over the run's graph. `description` is for its `Run` node, if it has none yet."""
-        self._graph, self._run_id = graph, run_id
-        # A random first revision tells a run that was deleted and loaded anew from its old self.
-        [[revision, self._generation]] = graph.change(
-            _OPEN,
-            run=run_id,
-            description=description | {"generation": -1, "finished": False},
+    def __init__(
+        self, graph: Graph, record: Record, description: dict[str, Any], clearing: str = ""
+    ) -> None:
+        """Take over the record's graph. `description` is for its node, if it has none yet."""
+        self._graph, self._owner = graph, {record.kind: record.id}
+        label = record.kind.title()
+        # A random first revision tells a record that was deleted and loaded anew from its old self.
+        [[revision, self._found]] = graph.change(
+            clearing + _OPEN.replace("LABEL", label),
+            **self._owner,
+            id=record.id,
+            description=description | UNDER_WAY,
             revision=secrets.randbits(60),
         )
-        self._run = _Guard("MATCH (guard:Run {id: $run})", revision)
+        self._guard = Guard(f"MATCH (guard:{label} {{id: ${record.kind}}})", revision)
 
     @property
     def revision(self) -> int:
-        return self._run.revision
+        return self._guard.revision
 
     def describe(self, changes: dict[str, Any]) -> None:
-        self._write("", 1, changes=_UNDER_WAY | changes)
+        self.write("", 1, changes=UNDER_WAY | changes)
 
-    def link(self, edges: pa.Table) -> None:
-        self._write_rows(_RELINK, edges)
+    def conclude(self, record: Record) -> None:
+        """Say that the graph equals the record."""
+        self.describe({"record": record.digest, "finished": record.finished})
 
-    def link_phenotypes(self, taxa: pa.Table, phenotypes: pa.Table, case_set: str) -> None:
-        places = {name: place for place, name in enumerate(phenotypes["id"].to_pylist())}
-        cases = len(phenotypes["scores"][0])
-        # By phenotype, so that each is sent about once, and all loaders lock them in one order.
-        pairs = sorted(zip(taxa["phenotype"].to_pylist(), taxa["id"].to_pylist(), strict=True))
-        size = max(1, min(batches.BATCH, _SCORES_A_BATCH // cases))
-        for batch in batched(pairs, size, strict=False):
-            holders = {
-                name: [pair[1] for pair in same] for name, same in groupby(batch, itemgetter(0))
-            }
-            found = phenotypes.take([places[name] for name in holders]).to_pylist()
-            rows = batches.Column(row | {"taxa": holders[row["id"]]} for row in found)
-            self._write(_LINK_PHENOTYPES, len(batch), rows=rows, case_set=case_set)
-
-    def update(self, taxa: pa.Table) -> None:
-        self._write_rows(_UPDATE, taxa)
-
-    def _write_rows(self, work: str, table: pa.Table) -> None:
-        for rows in batched(table.to_pylist(), batches.BATCH, strict=False):
-            self._write(work, len(rows), rows=rows)
-
-    def delete(self, ids: list[int]) -> None:
-        """Delete whole branches. Children have higher ids than their parents, and go first."""
-        for doomed in batched(sorted(ids, reverse=True), batches.BATCH, strict=False):
-            self._write(_RETIRE, len(doomed), ids=doomed)
-            self._write(_DELETE_RETIRED, len(doomed))
-
-    def add(self, additions: batches.Additions, bar: ProgressBar) -> None:
-        quoted = ("`" + name.replace("`", "``") + "`" for name in additions.taxa.column_names)
-        create = _CREATE.replace("PROPERTIES", ", ".join(f"{q}: ${q}[i]" for q in quoted))
-        guards = [self._run]
-        # While one stage commits, the server is already building the next.
-        in_flight: deque[list[Future[int]]] = deque([[]])
-        with ThreadPoolExecutor(4) as pool:
-            for stage in additions.stages():
-                if len(stage) > len(guards):
-                    bar.update(sum(future.result() for future in in_flight[-1]))
-                    in_flight[-1] = []
-                    guards.append(self._second_guard())
-                if len(in_flight) == 2:
-                    bar.update(sum(future.result() for future in in_flight.popleft()))
-                first_birth = min(batch.columns["origin_time"][0] for batch in stage)
-                self._generation = max(self._generation, first_birth - 1)
-                reached = {"generation": self._generation}
-                in_flight.append(
-                    [
-                        pool.submit(self._add_batch, create, batch, guard, reached, in_flight[-1])
-                        for batch, guard in zip(stage, guards, strict=False)
-                    ]
-                )
-            bar.update(sum(future.result() for stage in in_flight for future in stage))
-        if len(guards) > 1:
-            self._write("MATCH (second:RunLoad {run: $run}) DELETE second", 1)
-
-    def _second_guard(self) -> _Guard:
-        first = secrets.randbits(60)
-        self._write("CREATE (:RunLoad {run: $run, revision: $first})", 1, first=first)
-        return _Guard("MATCH (guard:RunLoad {run: $run})", first)
-
-    def _add_batch(
-        self,
-        create: str,
-        batch: batches.Batch,
-        guard: _Guard,
-        reached: dict[str, int],
-        stage_before: list[Future[int]],
-    ) -> int:
-        def work(transaction: neo4j.ManagedTransaction) -> None:
-            edges = {"parents": batch.parents, "children": batch.children, "loose": batch.loose}
-            [[loose]] = transaction.run(create, batch.columns | edges, run=self._run_id).values()
-            if any(future.exception() for future in stage_before):
-                raise OvertakenError
-            changes = _UNDER_WAY | reached
-            links = {"parents": batch.earlier_parents, "children": loose, "changes": changes}
-            self._under_guard(transaction, guard, _LINK, len(loose), links)
-
-        with self._graph.session() as session:
-            session.execute_write(work)
-        guard.revision += 1
-        return len(batch.columns["id"])
-
-    def _write(self, work: str, items: int, **parameters: Any) -> None:
+    def write(self, work: str, items: int, /, **parameters: Any) -> None:
         with _clashes_as_overtaking(), self._graph.session() as session:
-            session.execute_write(self._under_guard, self._run, work, items, parameters)
-        self._run.revision += 1
+            session.execute_write(self._under_guard, self._guard, work, items, parameters)
+        self._guard.revision += 1
 
     def _under_guard(
         self,
         transaction: neo4j.ManagedTransaction,
-        guard: _Guard,
+        guard: Guard,
         work: str,
         items: int,
         parameters: dict[str, Any],
     ) -> None:
         """Do a transaction's last work, which must reach every one of its `items`."""
         statement = _GUARDED.replace("GUARD", guard.match).replace("WORK", work)
-        parameters = {"changes": _UNDER_WAY} | parameters
-        answer = transaction.run(statement, parameters, run=self._run_id).values()
-        if answer != [[guard.revision + 1, items]]:
+        parameters = {"changes": UNDER_WAY} | parameters | self._owner
+        if transaction.run(statement, parameters).values() != [[guard.revision + 1, items]]:
             raise OvertakenError
