@@ -10,10 +10,11 @@ lazy from json import loads
 from cyclopts import Parameter
 
 from phylolex.cli.imports import hidden
-from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
+from phylolex.cli.options import AsJson, AssemblyName, NetworkName, RunName, ServerUri, StudyFolder
 from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
 lazy from phylolex import analysis, graphstore
+lazy from phylolex.graphstore.arguments import NAMES
 
 _NEXT_STEPS = """
 Try next:
@@ -53,6 +54,8 @@ def query(
     *,
     param: list[str] | None = None,
     run: RunName = None,
+    network: NetworkName = None,
+    assembly: AssemblyName = None,
     write: bool = False,
     timeout: float | None = None,
     list_: Annotated[bool, Parameter(name="--list")] = False,
@@ -79,12 +82,13 @@ def query(
         return
     if study is None or cypher is None:
         raise PhylolexError("query needs a study, and Cypher text or a name from `query --list`")
-    limit: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
+    options: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
     parameters = dict(map(_parameter, param or ()))
     # The driver wants these only to send their types, and they would double a query's time.
     with hidden("numpy", "pandas", "pyarrow"):
         importlib.import_module("neo4j")
-    answer = graphstore.ask(study, cypher, parameters, run=run, write=write, neo4j=neo4j, **limit)
+    options |= {"run": run, "network": network, "assembly": assembly}
+    answer = graphstore.ask(study, cypher, parameters, write=write, neo4j=neo4j, **options)
     (print_json if json else print_table)(answer.records())
 
 
@@ -93,8 +97,8 @@ def _parameter(assignment: str) -> tuple[str, Any]:
     if not (name and equals):
         raise PhylolexError(f"--param {assignment!r} should be NAME=VALUE")
     try:
-        # A run's id may look like a number, such as 12e45.
-        return name, text if name == "run" else loads(text)
+        # An id may look like a number, such as 12e45.
+        return name, text if name in NAMES else loads(text)
     except ValueError:
         return name, text
 

@@ -12,3 +12,5 @@ ServerUri = Annotated[
     Parameter(name="--neo4j", help="Your own server's URI, in place of NEO4J_URI."),
 ]
 RunName = Annotated[str | None, Parameter(help="The start of a run's id.")]
+NetworkName = Annotated[str | None, Parameter(help="The start of a mutation network's id.")]
+AssemblyName = Annotated[str | None, Parameter(help="The start of an assembly graph's id.")]

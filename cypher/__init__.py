@@ -3,8 +3,10 @@
     // The question.
     // $name: what the parameter is. "[the default]" after it makes it optional.
     // On a pruned run: what the answer then leaves out.
+    // With no rows: what that means.
 
-Every parameter but `$run` is a taxon's id.
+`$run`, `$runs`, `$network`, `$assembly`, `$phenotype` and `$community` are ids of those things, and
+any other parameter is a taxon's id.
 """
 
 import functools
@@ -26,17 +28,23 @@ class NamedQuery(NamedTuple):
     question: str
     parameters: tuple[Parameter, ...]
     pruned_caveat: str | None
+    empty_meaning: str | None
     text: str
+
+
+def _note(heading: str, text: str) -> str | None:
+    found = re.search(f"^// {heading}: (.*)$", text, re.MULTILINE)
+    return found[1] if found else None
 
 
 def _parse(name: str, text: str) -> NamedQuery:
     parameters = re.findall(r"^// \$(\w+): (.*?)(?: \[(.*)\])?$", text, re.MULTILINE)
-    caveat = re.search(r"^// On a pruned run: (.*)$", text, re.MULTILINE)
     return NamedQuery(
         name,
         text.partition("\n")[0].removeprefix("// "),
         tuple(Parameter(name, meaning, default or None) for name, meaning, default in parameters),
-        caveat[1] if caveat else None,
+        _note("On a pruned run", text),
+        _note("With no rows", text),
         text,
     )
 

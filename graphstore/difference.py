@@ -24,7 +24,9 @@ def difference(old: pa.Table, new: pa.Table, keys: Sequence[str]) -> Difference:
     is_changed = np.zeros(len(new), bool)
     for name in set(old.column_names).difference(keys):
         before, after = old[name].take(was), new[name].take(now)
-        differs = pc.coalesce(pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null()))
+        differs = pc.coalesce(
+            pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null())
+        )
         is_changed[now[differs.to_numpy()]] = True
     changed = new.select(old.column_names).filter(is_changed)
     return Difference(new.filter(is_new), changed, old.filter(is_gone))

@@ -101,7 +101,9 @@ class Mirror:
     def _is_due(self, record: Record, loaded: _Loaded) -> bool:
         # Colleagues share a server, and one of them may have taken the same record further.
         if loaded.record and not self._private and (lead := _lead(loaded, record)):
-            log.warning("The server keeps its own record of %s %s: %s.", record.kind, record.id, lead)
+            log.warning(
+                "The server keeps its own record of %s %s: %s.", record.kind, record.id, lead
+            )
             return False
         return loaded.record != record.digest
 

@@ -132,7 +132,9 @@ def _marks(relation: str) -> Part:
 
 def parts_of(record: Record) -> dict[Part, pa.Table]:
     """Nodes come before the edges that need them."""
-    phenotypes = record.table("phenotypes", ["id", "score", "scores", "solution", "genome", *_SAMPLE])
+    phenotypes = record.table(
+        "phenotypes", ["id", "score", "scores", "solution", "genome", *_SAMPLE]
+    )
     parts = {_included_phenotypes(record.kind): phenotypes}
     if isinstance(record, Assembly):
         return parts | _assembly_parts(record, phenotypes)

@@ -1,10 +1,10 @@
 """Asking a study's graph a question in Cypher."""
 
+import contextlib
 import logging
 import math
 import re
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, NamedTuple
 
 lazy import pandas as pd
@@ -13,8 +13,9 @@ lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query, Record
 from phylolex.cypher import NamedQuery, catalogue
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import own_server
+from phylolex.graphstore.arguments import Arguments, free_arguments, named_arguments
 from phylolex.graphstore.study import Run, Study, StudyPath
-lazy from phylolex.graphstore.mirror import Mirror
+lazy from phylolex.graphstore.mirror import Mirror, every_record
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,8 @@ def ask(
     parameters: Mapping[str, Any] | None = None,
     *,
     run: str | None = None,
+    network: str | None = None,
+    assembly: str | None = None,
     write: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     neo4j: str | None = None,
@@ -77,24 +80,43 @@ def ask(
     """Run Cypher text or a named query, after loading whatever the graph lacks of the study.
 
     `$run` is the full id of `run`, which may be the start of an id, or else of the only run.
+    So it is with `$network` and `$assembly`. A named query loads only the records that it reads.
     """
     if not 0 < timeout < math.inf:
         raise PhylolexError(f"timeout is {timeout}, but should be a positive number of seconds")
     source, address, named = Study(study), own_server(neo4j), _named(cypher)
-    text, values = named.text if named else cypher, dict(parameters or {})
-    run = run or values.get("run")
-    chosen = source.run(run and str(run)) if run or re.search(r"\$run\b", text) else None
-    if chosen:
-        values["run"] = chosen.id
-    if named and chosen:
-        values = _arguments(named, values, chosen)
+    choices = {"run": run, "network": network, "assembly": assembly}
+    given = dict(parameters or {}) | {kind: name for kind, name in choices.items() if name}
+    if named:
+        arguments = named_arguments(source, named, given)
+    else:
+        arguments = Arguments(free_arguments(source, cypher, given), every_record(source))
+    statement = Query(named.text if named else cypher, timeout=timeout)
     with Mirror.open(source, address, progress=progress) as mirror:
-        mirror.catch_up([chosen] if named and chosen else source.runs())
-        if named and chosen:
-            ids = [value for value in values.values() if isinstance(value, int)]
-            for (absent,) in mirror.graph.values(_ABSENT_TAXA, run=chosen.id, ids=ids):
-                raise chosen.no_such_taxon(absent)
-        return _answer(mirror, Query(text, timeout=timeout), values, write, hints=not named)
+        if not named:
+            mirror.catch_up(arguments.records)
+            return _answer(mirror, statement, arguments.values, write, hints=True)
+        with _prepared(mirror, arguments):
+            answer = _answer(mirror, statement, arguments.values, False, hints=False)
+    if named.empty_meaning and not answer.rows:
+        log.warning("There are no rows, as %s", named.empty_meaning)
+    return answer
+
+
+def _prepared(mirror: Mirror, arguments: Arguments) -> contextlib.AbstractContextManager[None]:
+    """Load what a named query reads."""
+    match arguments.records:
+        case [record] if not isinstance(record, Run):
+            if not record.finished:
+                log.warning("The %s %s is unfinished.", record.kind, record.id)
+            # Half of a save is a whole tree, but as a graph it has false dead ends.
+            return mirror.steady(record)
+    mirror.catch_up(arguments.records)
+    match arguments.records:
+        case [Run() as run] if arguments.taxa:
+            for (absent,) in mirror.graph.values(_ABSENT_TAXA, run=run.id, ids=arguments.taxa):
+                raise run.no_such_taxon(absent)
+    return contextlib.nullcontext()
 
 
 def _named(cypher: str) -> NamedQuery | None:
@@ -105,30 +127,6 @@ def _named(cypher: str) -> NamedQuery | None:
     if re.fullmatch(r"[\w.-]*", name):
         raise PhylolexError(f"no query is named {cypher!r}; there are {', '.join(catalogue())}")
     return None
-
-
-def _arguments(named: NamedQuery, given: dict[str, Any], run: Run) -> dict[str, Any]:
-    names = [parameter.name for parameter in named.parameters]
-    if unknown := sorted(given.keys() - names):
-        raise PhylolexError(f"{named.name} takes {', '.join(names)}, and not {unknown[0]}")
-    if run.history == "none":
-        raise run.no_such_taxon(None)
-    if "HAS_PHENOTYPE" in named.text and not run.has_phenotypes:
-        raise PhylolexError(f"run {run.id} has no phenotypes; run it again with --phenotypes")
-    arguments: dict[str, Any] = {"run": run.id}
-    for name, meaning, default in named.parameters:
-        value = given.get(name)
-        if name == "run":
-            continue
-        if value is None and not default:
-            raise PhylolexError(f"{named.name} needs --param {name}=ID: {meaning}")
-        is_id = isinstance(value, Integral) and not isinstance(value, bool)
-        if value is not None and not (is_id and abs(int(value)) < 2**63):
-            raise PhylolexError(f"{name} is {value!r}, but should be a taxon's id, a whole number")
-        arguments[name] = None if value is None else int(value)
-    if named.pruned_caveat and run.history == "pruned":
-        log.warning("This run is pruned, so %s", named.pruned_caveat)
-    return arguments
 
 
 def _answer(

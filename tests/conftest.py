@@ -6,13 +6,28 @@ from pathlib import Path
 
 import pytest
 
-from phylolex.graphstore import Run, Study, server
+from phylolex.graphstore import Assembly, Network, Run, Study, server
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.connection import connect
 
 CONTAINER_IMAGE = "neo4j:2026.08.1-community"
 # Read before the tests hide these variables from the code under test.
 NAMED_SERVER = own_server() if os.environ.get("PHYLOLEX_TEST_USE_NEO4J_URI") == "1" else None
+IN_BATCHES = "CALL (x) { DETACH DELETE x } IN TRANSACTIONS OF 5000 ROWS"
+REMOVALS = {
+    Run: (
+        f"MATCH (x:Taxon {{run: $id}}) WHERE x.id IS NOT NULL {IN_BATCHES}",
+        "MATCH (r:Run {id: $id}) DELETE r",
+    ),
+    Network: (
+        f"MATCH ()-[x:MUTATES_TO {{network: $id}}]->() {IN_BATCHES}",
+        "MATCH (r:Network {id: $id}) DETACH DELETE r",
+    ),
+    Assembly: (
+        f"MATCH (x:Community {{assembly: $id}}) WHERE x.id IS NOT NULL {IN_BATCHES}",
+        "MATCH (r:Assembly {id: $id}) DETACH DELETE r",
+    ),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -63,17 +78,14 @@ def real_server(tmp_path_factory):
 
 @pytest.fixture
 def graph(real_server, monkeypatch, study, no_server_by_accident):
-    """A real Neo4j, named as the user's own. The test's runs are taken off it afterwards."""
+    """A real Neo4j, named as the user's own. The test's records are taken off it afterwards."""
     for name in ("uri", "username", "password", "database"):
         if value := getattr(real_server, name):
             monkeypatch.setenv(f"NEO4J_{name.upper()}", value)
     with connect(real_server) as connection:
         yield connection
-        for run in Study.create(study).ids(Run):
-            connection.values(
-                """MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL
-                CALL (t) { DETACH DELETE t } IN TRANSACTIONS OF 5000 ROWS""",
-                run=run,
-            )
-            connection.values("MATCH (r:Run {id: $run}) DELETE r", run=run)
+        for kind, statements in REMOVALS.items():
+            for record_id in Study.create(study).ids(kind):
+                for statement in statements:
+                    connection.values(statement, id=record_id)
         connection.values("MATCH (p:Phenotype) WHERE NOT (p)--() DELETE p")

@@ -18,8 +18,9 @@ from helpers import assert_graph_equals, command, endless_run, json_of, small_ru
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.programs.tasks import make_task
-from phylolex.graphstore import Run, Study, ask, batches, evolve, load, loader, query, writer
+from phylolex.graphstore import Run, Study, ask, batches, evolve, load, query, tree_loader, writer
 from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.schema import ensure_schema
 
 SOLVING_SEED = 1
 ORPHANS = """
@@ -34,7 +35,7 @@ def orphans(graph, run_id):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(batches, "BATCH", 37)
-    monkeypatch.setattr(loader, "_PAGE", 50)
+    monkeypatch.setattr(tree_loader, "_PAGE", 50)
 
 
 def test_the_graph_follows_each_record_exactly(graph, study, small_batches):
@@ -153,10 +154,11 @@ def test_two_machines_loading_at_once_double_nothing(graph, study, small_batches
     run, start = small_run(study, history="all"), threading.Barrier(2)
 
     def load_without_the_local_lock(_):
-        racer = loader.Loader(graph)
+        ensure_schema(graph, Run.kind)
+        racer = tree_loader.TreeLoader(graph)
         start.wait()
         try:
-            racer._load(run, ProgressBar("", 0, "", shown=False))
+            racer.load(run, ProgressBar("", 0, "", shown=False))
         except writer.OvertakenError:
             return "overtaken"
         return "done"
@@ -287,7 +289,7 @@ def test_a_query_changes_nothing_unless_asked(graph, study):
 @pytest.mark.parametrize(
     ("cypher", "parameters", "cause"),
     [
-        ("linage", {}, "descendants, lineage, mrca"),
+        ("linage", {}, "descendants, likeliest-path, lineage, mrca"),
         ("mrca", {}, "needs --param a="),
         ("lineage", {"id": 3}, "takes run, taxon"),
         ("lineage", {"taxon": "3"}, "whole number"),

@@ -2,13 +2,11 @@
 
 from phylolex.cypher import catalogue
 from phylolex.graphstore.address import Address
+from phylolex.graphstore.arguments import NAMES
 from phylolex.graphstore.connection import connect
+from phylolex.graphstore.schema import LABELS, ensure_schema
 
 _STATEMENTS = (
-    "CREATE CONSTRAINT FOR (r:Run) REQUIRE r.id IS UNIQUE",
-    "CREATE INDEX FOR (t:Taxon) ON (t.run, t.id)",
-    "CREATE CONSTRAINT FOR (p:Phenotype) REQUIRE p.id IS UNIQUE",
-    "CALL db.awaitIndexes()",
     "SHOW INDEXES",
     "MERGE (r:Run {id: $run}) SET r += {winner: 1, history: 'pruned'} RETURN r",
     """UNWIND range(0, 1999) AS i
@@ -20,6 +18,12 @@ _STATEMENTS = (
     RETURN elementId(taxa[0])""",
     """MERGE (p:Phenotype {id: $run}) ON CREATE SET p.scores = [0, 1]
     WITH p MATCH (t:Taxon {run: $run, id: 1}) CREATE (t)-[:HAS_PHENOTYPE]->(p)""",
+    """MATCH (p:Phenotype {id: $run})
+    CREATE (a:Assembly {id: $run})-[:INCLUDES {mutants: 1}]->(p),
+           (p)-[:MUTATES_TO {network: $run, probability: 1.0}]->(p),
+           (c:Community {assembly: $run, id: 0, members: [$run]})-[:OPEN_IN]->(a),
+           (c)-[:ASSEMBLES_TO {probability: 1.0, likeliest: true}]->
+           (d:Community {assembly: $run, id: 1, sink: true})-[:CONTAINS]->(p), (d)-[:SOLVES]->(a)""",
     "MATCH (t:Taxon {run: $run, id: 1999}) DETACH DELETE t",
     "MATCH (t:Taxon) WHERE t.id IS NOT NULL RETURN count(t), max(t.depth), avg(t.score)",
 )
@@ -27,8 +31,11 @@ _STATEMENTS = (
 
 def rehearse(address: Address) -> None:
     with connect(address) as graph:
+        for kind in LABELS:
+            ensure_schema(graph, kind)
         for statement in _STATEMENTS:
             graph.values(statement, run="rehearsal")
         for query in catalogue().values():
-            taxa = {parameter.name: 1 for parameter in query.parameters}
-            graph.values(query.text, **taxa | {"run": "rehearsal"})
+            numbers = {parameter.name: 1 for parameter in query.parameters}
+            names = dict.fromkeys(NAMES, "rehearsal") | {"runs": ["rehearsal"]}
+            graph.values(query.text, **numbers | names)

@@ -1,0 +1,63 @@
+"""Finding the phenotype that a user names, in a study's tables."""
+
+import re
+from collections.abc import Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.record import Record
+from phylolex.graphstore.study import Run
+
+_ID_DIGITS = 16
+_LISTED = 5
+
+
+class Found(NamedTuple):
+    id: str
+    case_set: str
+
+
+def find_phenotype(name: object, records: Sequence[Record], place: str) -> Found:
+    """`name` is the start of an id, or on NK a genome's id. `place` names the records."""
+    if isinstance(name, bool) or not isinstance(name, str | Integral) or name == "":
+        raise PhylolexError(
+            f"phenotype is {name!r}, but should be the start of an id, or an NK genome's id"
+        )
+    found = {
+        Found(phenotype, record.manifest["case_set"])
+        for record in records
+        for phenotype in _matches(record, name)
+    }
+    if len(found) == 1:
+        return found.pop()
+    if found:
+        listed = ", ".join(sorted(each.id for each in found)[:_LISTED])
+        raise PhylolexError(
+            f"phenotype {name!r} fits {len(found)} in {place}, such as {listed}; "
+            "give more of its id, or --network"
+        )
+    hint = "; on NK a number is a genome's id, which only networks and assembly graphs record"
+    raise PhylolexError(f"{place} has no phenotype {name!r}{hint * str(name).isdecimal()}")
+
+
+def _matches(record: Record, name: str | Integral) -> list[str]:
+    is_run, text = isinstance(record, Run), str(name).lower()
+    table = record.table("phenotypes", ["id"] if is_run else ["id", "genome"])
+    ids = table["id"]
+    is_nk = record.manifest["settings"]["problem"] == "nk" if is_run else not table[1].null_count
+    if not isinstance(name, str):
+        means_genome = True
+    elif is_nk and text.isdecimal():
+        # It must never pass for the start of an id, as a genome that is missing would find another.
+        means_genome = len(text) != _ID_DIGITS or not pc.any(pc.equal(ids, text)).as_py()
+    else:
+        means_genome = False
+    if not means_genome:
+        return list(ids.filter(pc.starts_with(ids, text)).to_pylist())
+    # A leading zero is from a bit string, which would be misread.
+    if is_run or not re.fullmatch("0|[1-9][0-9]{0,18}", text) or int(text) >= 2**63:
+        return []
+    return list(ids.filter(pc.equal(table["genome"], int(text))).to_pylist())
