@@ -62,7 +62,11 @@ class PartLoader:
             for rows in batched(chain.from_iterable(lists), _PAGE, strict=False):
                 columns = zip(*rows, strict=True)
                 try:
-                    pages.append(pa.table(list(map(_array, columns, schema.types)), schema=schema))
+                    pages.append(
+                        pa.table(
+                            list(map(_array, columns, schema.types, strict=True)), schema=schema
+                        )
+                    )
                 except pa.ArrowInvalid, pa.ArrowTypeError:
                     raise PhylolexError(
                         f"in Neo4j, one of {', '.join(schema.names)} in {record.kind} {record.id} "

@@ -23,7 +23,8 @@ _STATEMENTS = (
            (p)-[:MUTATES_TO {network: $run, probability: 1.0}]->(p),
            (c:Community {assembly: $run, id: 0, members: [$run]})-[:OPEN_IN]->(a),
            (c)-[:ASSEMBLES_TO {probability: 1.0, likeliest: true}]->
-           (d:Community {assembly: $run, id: 1, sink: true})-[:CONTAINS]->(p), (d)-[:SOLVES]->(a)""",
+           (d:Community {assembly: $run, id: 1, sink: true})-[:CONTAINS]->(p),
+           (d)-[:SOLVES]->(a)""",
     "MATCH (t:Taxon {run: $run, id: 1999}) DETACH DELETE t",
     "MATCH (t:Taxon) WHERE t.id IS NOT NULL RETURN count(t), max(t.depth), avg(t.score)",
 )
