@@ -55,7 +55,7 @@ def random_network(study, identity, count, *, seed=0, density=0.3, nk=False, **o
 
 
 def random_assembly(study, identity, count, *, seed=0, may_exist=True, nk=False, **options):
-    """A graph with cycles and parallel edges. Community i holds the phenotypes of the bits of i + 1."""
+    """A graph with cycles and parallel edges. Community i holds the bits of i + 1."""
     rng, graph = np.random.default_rng([20270107, seed, count]), nx.MultiDiGraph()
     graph.add_node(0)
     for target in range(1, count):
