@@ -72,7 +72,8 @@ def assert_graph_equals(graph, run):
     [[edges]] = graph.values(
         match + "MATCH (p)-[:PARENT_OF]->(t) RETURN collect([p.id, t.id])", run=run.id
     )
-    linked = "MATCH (t)-[:HAS_PHENOTYPE]->(p) RETURN t.id, p{.*} ORDER BY t.id"
+    linked = """MATCH (t)-[:HAS_PHENOTYPE]->(p)
+    RETURN t.id, p{.id, .case_set, .score, .scores} ORDER BY t.id"""
     phenotypes = {row["id"]: row for row in run.table("phenotypes").to_pylist()}
     assert graph.values(match + linked, run=run.id) == [
         [row["id"], phenotypes[row["phenotype"]] | {"case_set": run.manifest["case_set"]}]

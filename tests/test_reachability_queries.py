@@ -278,7 +278,7 @@ def test_phenotypes_join_networks_to_the_taxa_of_this_study(graph, study, tmp_pa
         ("mutational-neighbours", {"phenotype": "0011"}, "has no phenotype"),
         ("mutational-neighbours", {"phenotype": "a"}, "give more of its id"),
         ("phenotype-taxa", {"phenotype": 2**70}, "has no phenotype"),
-        ("phenotype-taxa", {"phenotype": 1, "runs": "abc"}, "as a list"),
+        ("phenotype-taxa", {"phenotype": 80, "runs": "abc"}, "as a list"),
     ],
 )
 def test_a_bad_question_is_told_why(study, name, parameters, cause):
