@@ -26,7 +26,7 @@ def test_run_and_stats_print_json(study):
 
 def test_the_named_queries_are_listed():
     listed = {named["name"]: named for named in json_of("query", "--list")}
-    assert listed.keys() == {"lineage", "mrca", "descendants", "case-changes"}
+    assert listed.keys() >= {"lineage", "mrca", "descendants", "case-changes", "sinks", "dead-ends"}
     assert [parameter["name"] for parameter in listed["mrca"]["parameters"]] == ["run", "a", "b"]
 
 

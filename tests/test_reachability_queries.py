@@ -11,9 +11,23 @@ import pyarrow as pa
 import pytest
 from helpers import assert_graph_equals, json_of, small_run, wait_for
 from made_graphs import assert_parts_equal, random_assembly, random_network, saved, walk_graph
+from test_assembly import random_nk
 
+from phylolex.analysis import assemble, landscape
 from phylolex.evo import PhylolexError
-from phylolex.graphstore import Assembly, Network, Study, ask, batches, load, queries, writer
+from phylolex.graphstore import (
+    Assembly,
+    Network,
+    Study,
+    ask,
+    batches,
+    evolve,
+    load,
+    queries,
+    query,
+    to_networkx,
+    writer,
+)
 from phylolex.graphstore.building import building
 from phylolex.graphstore.mirror import Mirror
 from phylolex.graphstore.part_loader import PartLoader
@@ -169,6 +183,40 @@ def test_the_queries_agree_with_networkx_on_graphs_with_cycles(graph, study):
         assert not nx.is_directed_acyclic_graph(walks)
         verdicts |= assert_queries_agree_with_networkx(study, record, range(0, 60, 11))
     assert verdicts == {"yes", "no", "unknown"}
+
+
+def test_the_queries_agree_with_the_verdicts_on_real_landscapes(graph, study, tmp_path):
+    verdicts, has_cycles = set(), False
+    for seed, nodes, top in ((1, 1000, False), (2, 3, True), (3, 1000, True)):
+        file = random_nk(tmp_path, seed)
+        if top:  # a genome that is best on every site
+            file.write_text(f"{file.read_text().rpartition('\n')[0]}\n1111,3,3,3,3")
+        record = assemble(study, nk=file, population=3, nodes=nodes, progress=False)
+        count, result = record.result["communities"], record.result
+        has_cycles |= not nx.is_directed_acyclic_graph(to_networkx(record))
+        assert_queries_agree_with_networkx(study, record, [count // 2, count - 1])
+        assert_parts_equal(graph, record)
+        [[verdict, *_]] = ask(study, "solution-reachable", assembly=record.id).rows
+        assert verdict == {True: "yes", False: "no", None: "unknown"}[result["solution_reachable"]]
+        path = ask(study, "likeliest-path", assembly=record.id).records()
+        steps = result["path"]["steps"] if result["path"] else []
+        assert [row["invader"] for row in path[1:]] == [step["invader"] for step in steps]
+        verdicts.add(verdict)
+    assert has_cycles
+    assert verdicts == {"yes", "no", "unknown"}
+
+
+def test_streamed_graphs_are_joined_to_the_taxa_of_their_landscape(graph, study):
+    settings = {"problem": "nk", "n": 13, "k": 1, "population": 20, "generations": 15, "seed": 3}
+    evolve(study, progress=False, **settings)
+    landscape(study, stream=True, progress=False)
+    network, run = Study(study).network(), Study(study).run()
+    assert_parts_equal(graph, network)
+    assert_parts_equal(graph, assemble(study, nodes=5, stream=True, progress=False))
+    genome = int("".join(map(str, run.genome().astype(int))), 2)
+    assert run.result["winner"] in query(study, "phenotype-taxa", {"phenotype": genome}).id.tolist()
+    neighbours = query(study, "mutational-neighbours", {"phenotype": str(genome)})
+    assert set(neighbours.genome) == {genome ^ 1 << bit for bit in range(13)}
 
 
 def test_a_deep_graph_with_countless_paths_is_answered_at_once(graph, study):
