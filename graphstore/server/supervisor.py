@@ -88,6 +88,9 @@ def main() -> None:
         try:
             state = State(server.pid, *ports)
             home.write_secret(home.state_file, json.dumps(state._asdict()))
+            # A new process shows no command line at first, which lasts on a busy machine.
+            while server.poll() is None and not (home.running() or _is_displaced(home)):
+                time.sleep(0.01)
             os.close(sys.stdout.fileno())  # tells that command that the state is written
             _watch(server, home, state, idle_seconds)
         except OSError:
