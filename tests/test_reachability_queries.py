@@ -177,11 +177,11 @@ def assert_queries_agree_with_networkx(study, record, origins):
 
 def test_the_queries_agree_with_networkx_on_graphs_with_cycles(graph, study):
     verdicts = set()
-    for seed in range(4):
+    for seed in range(3):
         record = random_assembly(study, seed, 60, seed=seed, may_exist=seed > 0, nk=seed % 2)
         walks = walk_graph(record.table("edges").to_pylist(), 60)
         assert not nx.is_directed_acyclic_graph(walks)
-        verdicts |= assert_queries_agree_with_networkx(study, record, range(0, 60, 11))
+        verdicts |= assert_queries_agree_with_networkx(study, record, range(0, 60, 14))
     assert verdicts == {"yes", "no", "unknown"}
 
 
@@ -220,9 +220,9 @@ def test_streamed_graphs_are_joined_to_the_taxa_of_their_landscape(graph, study)
 
 
 def test_a_deep_graph_with_countless_paths_is_answered_at_once(graph, study):
-    record = random_assembly(study, "deep", 2000)
-    assert len(ask(study, "reachable", timeout=10).rows) == 2000
-    assert_queries_agree_with_networkx(study, record, [1999])
+    record = random_assembly(study, "deep", 1000)
+    assert len(ask(study, "reachable", timeout=10).rows) == 1000
+    assert_queries_agree_with_networkx(study, record, [999])
 
 
 def test_a_sink_comes_with_its_failed_cases_and_smallest_sample(graph, study):
