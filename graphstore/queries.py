@@ -108,7 +108,8 @@ def _prepared(mirror: Mirror, arguments: Arguments) -> contextlib.AbstractContex
     match arguments.records:
         case [record] if not isinstance(record, Run):
             if not record.finished:
-                log.warning("The %s %s is unfinished.", record.kind, record.id)
+                message = "The %s %s is unfinished; the answer is of its last save, once loaded."
+                log.warning(message, record.kind, record.id)
             # Half of a save is a whole tree, but as a graph it has false dead ends.
             return mirror.steady(record)
     mirror.catch_up(arguments.records)
