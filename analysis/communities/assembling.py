@@ -52,14 +52,15 @@ def assemble(
     stream_address(stream, neo4j)  # a wrong URI is refused before the work
     if nk and network:
         raise PhylolexError("give --nk or --network, not both")
-    base = nk_network(study, Path(nk)) if nk else Study(study).network(network)
+    delivery: dict[str, Any] = {"stream": stream, "neo4j": neo4j, "progress": progress}
+    base = nk_network(study, Path(nk), **delivery) if nk else Study(study).network(network)
     if not base.finished:
         raise PhylolexError(f"network {base.id} is unfinished; run its `landscape` command again")
     rows = start_rows(base, start)
     chosen = options.with_defaults(base.manifest["settings"]["problem"])
     chosen |= {"network": base.id, "start": phenotype_names(base).take(rows).to_pylist()}
     home, identity = Study(study), [BEHAVIOUR_VERSION, chosen]
-    with building(home, Assembly, identity, stream=stream, neo4j=neo4j, progress=progress) as work:
+    with building(home, Assembly, identity, **delivery) as work:
         if work.earlier:
             log.info("The study already has the assembly graph %s.", work.id)
             return work.earlier

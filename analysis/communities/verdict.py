@@ -23,8 +23,8 @@ def result_of(findings: Findings, network_settings: dict[str, Any]) -> dict[str,
     sure = hits
     if is_partial.any():
         sure = hitting(findings.chain.stopping_at(is_partial)).probabilities
-    is_whole = network_settings["source"] == "nk"
-    may_exist = not is_whole or bool(findings.phenotypes["solution"].to_numpy().any())
+    is_in_network = bool(findings.phenotypes["solution"].to_numpy().any())
+    may_exist = is_in_network or network_settings["source"] != "nk"
     is_unknown = (is_partial | is_open) & may_exist
     sinks = np.flatnonzero((status == SINK) & ~solution)[:, None]
     traps = sorted([*sinks, *findings.attractors], key=lambda nodes: -hits[nodes[0]])
@@ -37,6 +37,7 @@ def result_of(findings: Findings, network_settings: dict[str, Any]) -> dict[str,
         "attractors": len(findings.attractors),
         "partly_measured": int(is_partial.sum()),
         "solution_may_exist": may_exist,
+        "solution_in_network": is_in_network,
         "solution_reachable": True if solution.any() else None if is_unknown.any() else False,
         "solution_lower": float(sure[solution].sum()),
         "solution_upper": min(1.0, float(sure[solution | is_unknown].sum())),

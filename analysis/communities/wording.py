@@ -34,6 +34,8 @@ def _answer(result: dict[str, Any]) -> Iterator[str]:
         yield f"No path to a solution was found, but the chance of one may be as high as {upper}."
     else:
         yield "No solution is reachable by the mutations in the network."
+    if result["solution_may_exist"] and not result["solution_in_network"]:
+        yield "No genotype or mutant in the network is a solution."
     ends = {
         "at a solution": result["solution_probability"],
         "in a trap": result["trap_probability"],
