@@ -1,5 +1,7 @@
 """A phenotype mutation network in a study."""
 
+import re
+
 lazy import numpy as np
 lazy import pandas as pd
 lazy import pyarrow as pa
@@ -12,6 +14,8 @@ lazy from phylolex.evo.programs.program import Program
 lazy from phylolex.evo.programs.words import Language
 lazy from phylolex.evo.survey import EXAMPLES
 lazy from phylolex.graphstore.examples import Examples
+lazy from phylolex.graphstore.phenotype_search import matching_ids
+lazy from phylolex.graphstore.tables import score_matrix
 
 
 class Network(Record):
@@ -30,7 +34,7 @@ class Network(Record):
 
     def examples(self, name: str | int) -> list[Program] | list[np.ndarray]:
         """Up to three genotypes of a phenotype, named by its NK genome or the start of its id."""
-        row, settings = self._row(name), self.manifest["settings"]
+        row, settings = self.row(name), self.manifest["settings"]
         if settings["source"] == "table":
             raise PhylolexError(f"network {self.id} is from a table, which holds no genotypes")
         if settings["source"] == "nk":
@@ -42,16 +46,26 @@ class Network(Record):
         language = Language(settings["problem_settings"]["operations"])
         return [Program(language.decode(code), place) for place, code in enumerate(found)]
 
-    def _row(self, name: str | int) -> int:
-        phenotypes, text = self.table("phenotypes", ["id", "genome"]), str(name).lower()
-        matches = pc.equal(names_of(phenotypes).cast(pa.string()), text).to_numpy(False)
-        has_genomes = not phenotypes["genome"].null_count
-        if not matches.any() and not (has_genomes and text.isdigit()):
-            matches = pc.starts_with(phenotypes["id"], text).to_numpy()
-        if (count := matches.sum()) != 1:
-            form = "a genome's id, or " * has_genomes + "the start of a phenotype's id"
-            raise PhylolexError(f"{name!r} fits {count} of the network's phenotypes; give {form}")
-        return int(matches.argmax())
+    def row(self, name: str | int) -> int:
+        """Where `phenotypes` has the one with this start of an id, genome, or string of passes."""
+        phenotypes, text = self.table("phenotypes", ["id", "genome", "scores"]), str(name)
+        cases, has_genomes = len(phenotypes["scores"][0]), not phenotypes["genome"].null_count
+        # N binary digits that are read as a decimal number never name another genome of N bits.
+        if re.fullmatch(f"[01]{{{cases}}}", text):
+            if has_genomes:
+                text = str(int(text, 2))
+            elif (same := (score_matrix(phenotypes) == list(map(int, text))).all(axis=1)).any():
+                return int(same.argmax())
+        is_genome = re.fullmatch("0|[1-9][0-9]{0,6}", text) and int(text) < 2**cases
+        if is_genome and "genomes" in self.manifest["tables"]:  # it has those that tie, too
+            return int(self.table("genomes")["phenotype"][int(text)].as_py())
+        if len(ids := matching_ids(self, text)) != 1:
+            form = "a genome's id or bits" if has_genomes else "the start of a phenotype's id"
+            passes = ", or its passes as 0 and 1" * (self.manifest["settings"]["problem"] != "nk")
+            raise PhylolexError(
+                f"{name!r} fits {len(ids)} of the network's phenotypes; give {form}{passes}"
+            )
+        return int(pc.index(phenotypes["id"], ids[0]).as_py())
 
 
 def phenotype_names(record: Record) -> pa.Array:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.record import Record
-from phylolex.graphstore.study import Run
 
 _ID_DIGITS = 16
 _LISTED = 5
@@ -29,7 +29,7 @@ def find_phenotype(name: object, records: Sequence[Record], place: str) -> Found
     found = {
         Found(phenotype, record.manifest["case_set"])
         for record in records
-        for phenotype in _matches(record, name)
+        for phenotype in matching_ids(record, name).to_pylist()
     }
     if len(found) == 1:
         return found.pop()
@@ -43,8 +43,8 @@ def find_phenotype(name: object, records: Sequence[Record], place: str) -> Found
     raise PhylolexError(f"{place} has no phenotype {name!r}{hint * str(name).isdecimal()}")
 
 
-def _matches(record: Record, name: str | Integral) -> list[str]:
-    is_run, text = isinstance(record, Run), str(name).lower()
+def matching_ids(record: Record, name: str | Integral) -> pa.ChunkedArray:
+    is_run, text = record.kind == "run", str(name).lower()
     table = record.table("phenotypes", ["id"] if is_run else ["id", "genome"])
     ids = table["id"]
     is_nk = record.manifest["settings"]["problem"] == "nk" if is_run else not table[1].null_count
@@ -56,8 +56,8 @@ def _matches(record: Record, name: str | Integral) -> list[str]:
     else:
         means_genome = False
     if not means_genome:
-        return list(ids.filter(pc.starts_with(ids, text)).to_pylist())
+        return ids.filter(pc.starts_with(ids, text))
     # A leading zero is from a bit string, which would be misread.
     if is_run or not re.fullmatch("0|[1-9][0-9]{0,18}", text) or int(text) >= 2**63:
-        return []
-    return list(ids.filter(pc.equal(table["genome"], int(text))).to_pylist())
+        return ids[:0]
+    return ids.filter(pc.equal(table["genome"], int(text)))

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -83,6 +84,14 @@ class Record:
         if hashlib.sha256(content).hexdigest() != entry["sha256"]:
             raise PhylolexError(f"{path} is damaged: its checksum differs from the manifest's")
         return pq.ParquetFile(pa.BufferReader(content)).read(columns)
+
+
+def what_differs(records: Sequence[Record], ignored: Container[str] = ()) -> list[str]:
+    """Each record's settings that are not the same in all, as name=value."""
+    settings = [record.manifest["settings"] for record in records]
+    names = sorted({name for own in settings for name in own if name not in ignored})
+    varying = [name for name in names if len({json.dumps(own.get(name)) for own in settings}) > 1]
+    return [" ".join(f"{name}={own[name]}" for name in varying if name in own) for own in settings]
 
 
 class SupersededError(PhylolexError):

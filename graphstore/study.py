@@ -1,6 +1,7 @@
 """Reading a study: a folder of runs, mutation networks and assembly graphs."""
 
 import os
+import textwrap
 from pathlib import Path
 
 lazy import numpy as np
@@ -10,7 +11,7 @@ lazy import pyarrow as pa
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.record import MANIFEST, Record, what_differs
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
 lazy from phylolex.evo.programs.cases import Task
 lazy from phylolex.evo.programs.program import Program
@@ -20,7 +21,7 @@ lazy from phylolex.evo.settings import is_synthesis
 lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
 
 HISTORIES = ("none", "pruned", "all")  # from the least full
-_LISTED = 8
+_LISTED, _LONGEST_LABEL = 8, 70
 
 type StudyPath = str | os.PathLike[str]
 
@@ -75,10 +76,10 @@ class Study:
 
     def graph(self, name: str | None = None) -> Assembly | Network:
         """A graph of either kind: by the start of its id, or the only `assembly` or `network`."""
-        is_assembly = any(known.startswith((name or "").lower()) for known in self.ids(Assembly))
         if name in (Assembly.kind, Network.kind):
-            is_assembly, name = name == Assembly.kind, None
-        return self.assembly(name) if is_assembly else self.network(name)
+            return self.assembly() if name == Assembly.kind else self.network()
+        is_network = any(known.startswith((name or "-").lower()) for known in self.ids(Network))
+        return self.network(name) if is_network or not self.ids(Assembly) else self.assembly(name)
 
     def _one[R: Record](self, kind: type[R], name: str | None, known: list[str]) -> R:
         matches = [record_id for record_id in known if record_id.startswith((name or "").lower())]
@@ -87,7 +88,12 @@ class Study:
         if not known:
             raise PhylolexError(f"{self.path} has no {kind.plural} yet")
         choices = matches or known
-        listed = ", ".join(choices[:_LISTED]) + (", ..." * (len(choices) > _LISTED))
+        shown = [kind(self.folder(kind, record_id)) for record_id in choices[:_LISTED]]
+        labels = (
+            f"{record.id} ({textwrap.shorten(words, _LONGEST_LABEL)})" if words else record.id
+            for record, words in zip(shown, what_differs(shown), strict=True)
+        )
+        listed = ", ".join(labels) + (", ..." * (len(choices) > _LISTED))
         several = f"{len(matches)} {kind.plural} could be meant"
         fault = several if matches else f"no {kind.kind} is named {name!r}"
         raise PhylolexError(f"{fault} in {self.path}; give the start of one of {listed}")

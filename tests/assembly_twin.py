@@ -37,7 +37,8 @@ def stable(members, scores, population, generations, threshold=0.5):
         ]
         if staying == members:
             return tuple(members)
-        members = staying or [m for m in members if m != members[shares.index(min(shares))]]
+        *_, last = min(zip(shares, (list(scores[m]) for m in members), members, strict=True))
+        members = staying or [member for member in members if member != last]
 
 
 def invasions(community, counts, scores, *survival):
@@ -58,5 +59,5 @@ def hitting(steps):
     for node in range(len(steps)):
         stopped = steps.copy()
         stopped[node] = np.eye(len(steps))[node]
-        chances[node] = np.linalg.matrix_power(stopped, 2**16)[0, node]
+        chances[node] = np.linalg.matrix_power(stopped, 2**24)[0, node]
     return chances

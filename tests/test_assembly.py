@@ -13,6 +13,7 @@ from helpers import command, json_of
 
 from phylolex.analysis import assemble, check_prediction, draw, landscape
 from phylolex.analysis.communities import prediction
+from phylolex.analysis.networks.nk import nk_network
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, evolve, export, to_networkx
 
@@ -175,6 +176,7 @@ def test_reverse_edges_and_the_users_start(study):
     assert not from_mutants(study, mutants)[0]["edges"]
     result, communities = from_mutants(study, mutants, reverse_edges=True)
     assert result["solution_probability"] == pytest.approx(1)
+    assert "never observed" in result["verdict"]
     assert (result["solution_lower"], communities.status["000"]) == (0, "partly measured")
     for graph in Study(study).assemblies():
         assert_is_the_twins(study, graph)
@@ -245,7 +247,9 @@ def test_final_communities_are_counted_by_condition(study, tmp_path, monkeypatch
     with pytest.raises(PhylolexError, match="name its files with --nk"):
         check_prediction(study, replicates=2, **QUIET)
     for generations in (1, 60):
-        check_prediction(study, replicates=5, nk=file, generations=generations, **QUIET)
+        check_prediction(
+            study, replicates=5, nk=file, generations=generations, seed=generations, **QUIET
+        )
     scores, expected = list(Study(study).network().phenotypes().scores), defaultdict(int)
     for run in Study(study).runs():
         living = {
@@ -269,6 +273,47 @@ def test_final_communities_are_counted_by_condition(study, tmp_path, monkeypatch
     assert estimated.runs.tolist() == estimated.estimated.tolist() == table.runs.tolist()
 
 
+def test_a_prediction_is_only_for_an_end_and_a_run_may_refute_the_verdict(study, tmp_path, caplog):
+    file = nk_file(tmp_path, [[1, 1], [0, 0], [0, 0.5], [2, 2]])
+    assert assemble(study, nk=file, **QUIET).result["solution_reachable"] is False
+    table = check_prediction(study, replicates=2, nk=file, mutation_rate=0.2, **QUIET)
+    assert table[["members", "status", "solution", "runs"]].to_numpy().tolist() == [
+        [[0], "sink", False, 0],
+        [[3], "not in the graph", True, 2],
+    ]
+    file = nk_file(tmp_path, [[1, 1], [2, 1], [0, 0], [0, 3]])
+    graph = assemble(study, nk=file, nodes=1, **QUIET)
+    with pytest.raises(PhylolexError, match=r"2 assemblies could be meant.*nodes=1\)"):
+        check_prediction(study)
+    options = {"replicates": 1, "nk": file, "generations": 1, "mutation_rate": 0.02, "seed": 3}
+    [row] = check_prediction(study, assembly=graph.id, **options, **QUIET).itertuples()
+    assert (row.status, np.isnan(row.predicted)) == ("frontier", True)
+    assert "cannot say where 100% of walks end" in caplog.text
+
+
+@pytest.mark.parametrize("k", [0, 3])
+def test_part_of_an_nk_landscape_gives_the_verdict_of_the_whole(study, k):
+    random = {"n": 13, "k": k, "landscape_seed": 1}
+    evolve(study, problem="nk", generations=2, population=10, seed=1, **random, **QUIET)
+    networks = landscape(study, **QUIET)["network"], nk_network(study, **random, **QUIET).id
+    options = {"population": 1, "threshold": 0.6, "nodes": 9000, **QUIET}
+    part, whole = (assemble(study, network=network, **options).result for network in networks)
+    assert part["solution_may_exist"] == whole["solution_may_exist"] == (k == 0)
+    assert part["solution_upper"] == pytest.approx(whole["solution_upper"])
+    traps = [
+        {trap["members"][0]: trap["failed_cases"] for trap in r["traps"]} for r in (part, whole)
+    ]
+    assert traps[0] == traps[1]
+
+
+def test_genomes_with_equal_scores_are_one_phenotype(study, tmp_path):
+    graph = assemble(
+        study, nk=nk_file(tmp_path, [[0, 0], [1, 0], [0, 1], [1, 0]]), start="11", **QUIET
+    )
+    assert graph.communities().members.map(list).tolist() == [[1], [1, 2]]
+    assert "equal scores count as one" in graph.result["verdict"]
+
+
 def test_graphml_holds_both_kinds_of_graph(study, tmp_path):
     graph = assemble(study, nk=random_nk(tmp_path, 1), population=3, nodes=20, **QUIET)
     export(graph, tmp_path / "assembly.graphml")
@@ -290,7 +335,7 @@ def test_figures_name_the_communities_and_their_invaders(study, tmp_path):
     graph = assemble(study, nk=nk_file(tmp_path, [[0, 0], [1, 0], [0, 1], [1, 1]]), **QUIET)
     [axes] = draw(graph, tmp_path / "graph.svg").axes
     labels = sorted(text.get_text() for text in axes.texts)
-    assert labels == ["0\n100%", "1", "1\n50%", "2", "2\n50%", "3", "3", "3\n100%"]
+    assert labels == ["0\n#0: 100%", "1", "1\n#1: 50%", "2", "2\n#2: 50%", "3", "3", "3\n#3: 100%"]
     assert [text.get_text() for text in axes.get_legend().texts] == ["start", "solution"]
     assert len(draw(Study(study).network()).axes[0].patches) == 4 + 8
     assert "should end in" in command("draw", study, tmp_path / "graph.doc").stderr

@@ -14,6 +14,7 @@ from phylolex.analysis.communities.options import AssemblySettings
 from phylolex.analysis.communities.stability import least_probability, stable_members
 from phylolex.analysis.communities.start import Start, start_rows
 from phylolex.analysis.communities.verdict import result_of
+from phylolex.analysis.communities.wording import in_words
 from phylolex.analysis.networks.measuring import Measurer
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Indices
@@ -117,10 +118,11 @@ class _Assembler:
         findings = Findings(exploration.graph(), phenotypes)
         of_network = self._base.manifest["settings"]
         measuring = {"network": self._network.id, "measured_mutants": self._measurer.spent}
+        result = measuring | result_of(findings, of_network)
         description = {
             "settings": self._settings,
             "problem_settings": of_network["problem_settings"],
             "case_set": self._base.manifest["case_set"],
-            "result": measuring | result_of(findings, of_network),
+            "result": result | {"verdict": in_words(result, self._settings, self._base)},
         }
         return self._work.save(description, findings.tables(), finished=finished)

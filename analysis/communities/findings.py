@@ -13,7 +13,17 @@ from phylolex.evo.arrays import Indices
 from phylolex.graphstore import assembly
 from phylolex.graphstore.tables import ASSEMBLY_EDGES, COMMUNITIES
 
-TRANSIENT, SINK, ATTRACTOR, PARTLY_MEASURED, FRONTIER = range(len(assembly.STATUSES))
+# Each status as its place in STATUSES, which takes one byte a community.
+TRANSIENT, SINK, ATTRACTOR, PARTLY_MEASURED, FRONTIER = map(
+    assembly.STATUSES.index,
+    (
+        assembly.TRANSIENT,
+        assembly.SINK,
+        assembly.ATTRACTOR,
+        assembly.PARTLY_MEASURED,
+        assembly.FRONTIER,
+    ),
+)
 
 
 class Findings:
@@ -31,18 +41,16 @@ class Findings:
         self.status[edges.sources] = np.where(self.ends[edges.sources], SINK, TRANSIENT)
         lacks_data = self._any_member(is_unsampled(phenotypes))
         self.status[lacks_data & (self.status != FRONTIER)] = PARTLY_MEASURED
-        for nodes in closed:
-            self.ends[nodes] = True
-        whole = (nodes for nodes in closed if not lacks_data[nodes].any())
-        self.attractors = sorted(whole, key=lambda nodes: (-self.hitting[nodes[0]], nodes[0]))
-        self.stalled = float(
-            self.hitting[
-                self.ends & (self.status == PARTLY_MEASURED) & ~_marks(closed, count)
-            ].sum()
-            + sum(self.hitting[nodes[0]] for nodes in closed if lacks_data[nodes].any())
-        )
+        self.stalled = float(self.hitting[self.ends & (self.status == PARTLY_MEASURED)].sum())
         """The chance that the walk stops only because some mutants were never sampled."""
-        self.status[_marks(self.attractors, count)] = ATTRACTOR
+        self.attractors: list[Indices] = []
+        for nodes in sorted(closed, key=lambda nodes: (-self.hitting[nodes[0]], nodes[0])):
+            self.ends[nodes] = True
+            if lacks_data[nodes].any():
+                self.stalled += float(self.hitting[nodes[0]])
+            else:
+                self.status[nodes] = ATTRACTOR
+                self.attractors.append(nodes)
         self.path_costs, self.last_edges = best_paths(self.chain, True)
 
     def _any_member(self, is_so: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -94,10 +102,3 @@ class Findings:
             "explored": pa.array(explored, mask=self.status == FRONTIER),
             "distance": best_paths(self.chain, False)[0].astype(np.int32),
         }
-
-
-def _marks(groups: list[Indices], count: int) -> NDArray[np.bool_]:
-    marks = np.zeros(count, bool)
-    for nodes in groups:
-        marks[nodes] = True
-    return marks

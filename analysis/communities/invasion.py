@@ -79,7 +79,7 @@ def explore(
             put_row(pools, size, network.scores, invader)
             gather(pools, size + 1, size)
             if has(pools.present, size):
-                outcome = stabilise(pools, names, size + 1, least)
+                outcome = stabilise(pools, size + 1, least)
                 if outcome != DONE:
                     return outcome, explored
                 target = _survivors(found, pools, names, size)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from phylolex.analysis.networks.measuring import Measured
+from phylolex.analysis.networks.tables import count_matrix
 from phylolex.evo.arrays import Floats, Indices, with_room
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.tables import score_matrix
@@ -29,17 +29,18 @@ class Neighbours(NamedTuple):
 class Neighbourhood:
     def __init__(self, network: Network, *, reverse_edges: bool) -> None:
         phenotypes, edges = network.table("phenotypes"), network.table("edges")
-        self.count, self._edges = len(phenotypes), len(edges)
+        self.count = len(phenotypes)
         sources, targets, counts = (
             edges[name].to_numpy() for name in ("source", "target", "count")
         )
-        # One sum carries both: the real part is the count, and the other what came on demand.
-        weights = counts * np.where(phenotypes["on_demand"].to_numpy()[sources], 1 + 1j, 1)
-        matrix = csr_array((weights, (sources, targets)), shape=(self.count, self.count))
-        if reverse_edges:
-            matrix = matrix + matrix.T
-            self._edges = matrix.nnz
-        totals = np.repeat(matrix.sum(axis=1).real, np.diff(matrix.indptr))
+        measured = count_matrix(sources, targets, counts, self.count)
+        matrix = measured + measured.T if reverse_edges else measured
+        self._edges, degrees = matrix.nnz, np.diff(matrix.indptr)
+        is_late = phenotypes["on_demand"].to_numpy()
+        on_demand = np.repeat(is_late, degrees)
+        if reverse_edges and is_late.any():
+            late = measured * is_late[:, None]
+            on_demand = (late + late.T).tocsr()[matrix.nonzero()] > 0
         unsampled = is_unsampled(phenotypes)
         self.arrays = Neighbours(
             np.array(score_matrix(phenotypes)),
@@ -48,8 +49,8 @@ class Neighbourhood:
             matrix.indptr[:-1].astype(np.int64),
             matrix.indptr[1:].astype(np.int64),
             matrix.indices.astype(np.int32),
-            matrix.data.real / totals,
-            matrix.data.imag > 0,
+            matrix.data / np.repeat(matrix.sum(axis=1), degrees),
+            on_demand,
         )
 
     def add(self, phenotype: int, measured: Measured) -> None:

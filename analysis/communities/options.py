@@ -24,7 +24,7 @@ class AssemblySettings(Options, frozen=True):
     threshold
         A member stays if its chance of lasting, (1 - (1 - P)^S)^G, is at least this.
     reverse_edges
-        Count each mutation from p to q as one from q to p too.
+        Count each mutation from p to q as one from q to p too. No effect on NK.
     measure_budget
         The most mutants to make for members whose mutants were never sampled. 0 makes none.
     """
@@ -38,4 +38,6 @@ class AssemblySettings(Options, frozen=True):
 
     def with_defaults(self, problem: str | None) -> dict[str, Any]:
         defaults = _NK_DEFAULTS if problem == "nk" else _PROGRAM_DEFAULTS
-        return {name: defaults[name] if value is None else value for name, value in self}
+        chosen = {name: defaults[name] if value is None else value for name, value in self}
+        # Each NK edge has its reverse, and doubling those sampled at both ends would skew them.
+        return chosen | {"reverse_edges": self.reverse_edges and problem != "nk"}

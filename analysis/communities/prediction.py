@@ -1,25 +1,30 @@
 """Setting the communities in which runs end beside those that an assembly graph predicts."""
 
-import json
+import logging
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phylolex.analysis.communities.goal import Goal, goal_of
 from phylolex.analysis.communities.pools import TooMuchWorkError
 from phylolex.analysis.communities.probabilities import estimate_lexicase_probabilities
 from phylolex.analysis.communities.stability import least_probability, stable_members
+from phylolex.analysis.communities.wording import chance
 from phylolex.evo import PhylolexError, Settings
 from phylolex.evo.problems.catalogue import case_set, prepare
 from phylolex.evo.settings import is_synthesis
 from phylolex.graphstore import Assembly, Run, Study, evolve
 from phylolex.graphstore.network import names_of
 from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.record import what_differs
 from phylolex.graphstore.study import StudyPath
 from phylolex.graphstore.tables import score_matrix
+
+log = logging.getLogger(__name__)
 
 MAX_REPLICATES = 100_000
 _FILES = ("nk", "train", "test", "cases")
@@ -27,6 +32,12 @@ _NOT_A_CONDITION = frozenset({"seed", "history", "phenotypes", "series_every", "
 _ADVICE = "give --draws to estimate them"
 
 type Community = frozenset[str]
+
+
+class _End(NamedTuple):
+    community: Community
+    is_solution: bool
+    is_estimate: bool
 
 
 def check_prediction(
@@ -58,10 +69,15 @@ def check_prediction(
             "give --replicates"
         )
     least = least_probability(graph.manifest["settings"])
-    ends: dict[str, list[tuple[Community, bool]]] = defaultdict(list)
-    for run, condition in zip(runs, _conditions(runs), strict=True):
-        ends[condition].append(_final_community(run, least, draws))
-    return _beside_the_prediction(source, graph, ends)
+    network = source.network(graph.result["network"])
+    phenotypes = network.table("phenotypes")
+    goal, ends = goal_of(network.manifest["settings"], phenotypes), defaultdict(list)
+    for run, condition in zip(runs, what_differs(runs, _NOT_A_CONDITION), strict=True):
+        ends[condition].append(_final_community(run, least, goal, draws))
+    if unknown := graph.result["frontier_probability"] + graph.result["stalled_probability"]:
+        message = "The graph cannot say where %s of walks end, so each prediction may be too low."
+        log.warning(message, chance(min(unknown, 1)))
+    return _beside_the_prediction(graph, phenotypes, ends)
 
 
 def _replicates(
@@ -69,7 +85,10 @@ def _replicates(
 ) -> list[Run]:
     if not (isinstance(count, int) and 1 <= count <= MAX_REPLICATES):
         raise PhylolexError(f"replicates is {count!r}, but should be from 1 to {MAX_REPLICATES:,}")
-    recorded = graph.manifest["problem_settings"]
+    if not (recorded := graph.manifest["problem_settings"]):
+        raise PhylolexError(
+            f"assembly {graph.id} has no problem to run; give `landscape --from` a --problem"
+        )
     # A file is recorded by its name alone, and an NK table decides its own size.
     skipped = {*_FILES, *["n"] * ("nk_sha256" in recorded)}
     names = Settings.model_fields.keys() - skipped
@@ -94,19 +113,11 @@ def _replicates(
     return runs
 
 
-def _conditions(runs: list[Run]) -> list[str]:
-    """Each run's settings that are not the same in all, in words."""
-    settings = [run.manifest["settings"] for run in runs]
-    names = sorted({name for own in settings for name in own} - _NOT_A_CONDITION)
-    varying = [name for name in names if len({json.dumps(own.get(name)) for own in settings}) > 1]
-    return [" ".join(f"{name}={own[name]}" for name in varying if name in own) for own in settings]
-
-
-def _final_community(run: Run, least: float, draws: int | None) -> tuple[Community, bool]:
-    """The phenotypes of the last population that can last, and whether that is an estimate."""
+def _final_community(run: Run, least: float, goal: Goal, draws: int | None) -> _End:
+    """The phenotypes of the last population that can last."""
     taxa, phenotypes = run.table("taxa", ["id", "members", "phenotype"]), run.table("phenotypes")
     living = taxa.filter(pc.greater(taxa["members"], 0))["phenotype"].combine_chunks()
-    last = phenotypes.filter(pc.is_in(phenotypes["id"], living)).sort_by("id")
+    last = phenotypes.filter(pc.is_in(phenotypes["id"], living))
     scores, is_estimate = score_matrix(last), False
     try:
         rows = stable_members(scores, least, _ADVICE)
@@ -114,7 +125,8 @@ def _final_community(run: Run, least: float, draws: int | None) -> tuple[Communi
         if draws is None:
             raise TooMuchWorkError(f"run {run.id}: {error}") from None
         rows, is_estimate = _probably_stable(scores, least, draws), True
-    return frozenset(last["id"].take(rows).to_pylist()), is_estimate
+    is_solution = bool((scores[rows] == goal.best).all(axis=1).any())
+    return _End(frozenset(last["id"].take(rows).to_pylist()), is_solution, is_estimate)
 
 
 def _probably_stable(scores: np.ndarray, least: float, draws: int) -> np.ndarray:
@@ -127,17 +139,17 @@ def _probably_stable(scores: np.ndarray, least: float, draws: int) -> np.ndarray
 
 
 def _beside_the_prediction(
-    study: Study, graph: Assembly, ends: dict[str, list[tuple[Community, bool]]]
+    graph: Assembly, phenotypes: pa.Table, ends: dict[str, list[_End]]
 ) -> pd.DataFrame:
-    seen = {community for found in ends.values() for community, _ in found}
-    known = _look_up(graph, seen)
+    seen = {end.community: end.is_solution for found in ends.values() for end in found}
+    known = _look_up(graph, set(seen))
     predicted = [community for community, row in known.items() if row["is_predicted"]]
-    network = study.network(graph.result["network"]).table("phenotypes", ["id", "genome"])
-    network = network.filter(pc.is_in(network["id"], pa.array(set().union(*seen, *known))))
-    names = dict(zip(network["id"].to_pylist(), names_of(network).to_pylist(), strict=True))
+    named = phenotypes.filter(pc.is_in(phenotypes["id"], pa.array(set().union(*seen, *known))))
+    names = dict(zip(named["id"].to_pylist(), names_of(named).to_pylist(), strict=True))
     rows = []
     for condition, found in sorted(ends.items()):
-        counts = Counter(community for community, _ in found)
+        counts = Counter(end.community for end in found)
+        estimated = Counter(end.community for end in found if end.is_estimate)
         for community in dict.fromkeys([*predicted, *dict(counts.most_common())]):
             row = known.get(community, {"status": "not in the graph"})
             members = [names.get(member, member) for member in community]
@@ -147,11 +159,11 @@ def _beside_the_prediction(
                     "community": row.get("id"),
                     "members": sorted(members, key=lambda name: (isinstance(name, str), name)),
                     "status": row["status"],
-                    "solution": row.get("solution"),
-                    "predicted": row.get("end_probability"),
+                    "solution": seen[community] if community in seen else row["solution"],
+                    "predicted": row["end_probability"] if row.get("is_predicted") else None,
                     "observed": counts[community] / len(found),
                     "runs": counts[community],
-                    "estimated": found.count((community, True)),
+                    "estimated": estimated[community],
                 }
             )
     return pd.DataFrame(rows).astype({"community": "Int64", "predicted": float})

@@ -33,7 +33,7 @@ def least_probability(settings: Mapping[str, Any]) -> float:
 
 
 def stable_members(scores: np.ndarray, least: float, advice: str) -> Indices:
-    """Which of these distinct rows stay. Of equally unlikely ones, the first is first to go."""
+    """Which of these distinct rows stay."""
     rows = np.arange(len(scores), dtype=np.int32)
     pools = make_pools(*scores.shape)
     while (outcome := _stabilise_all(pools, scores, rows, least)) != DONE:
@@ -46,11 +46,11 @@ def _stabilise_all(pools: Pools, scores: np.ndarray, rows: Indices, least: float
     for row in rows:
         put_row(pools, row, scores, row)
     gather(pools, len(rows), 0)
-    return stabilise(pools, rows, len(rows), least)
+    return stabilise(pools, len(rows), least)
 
 
 @shared
-def stabilise(pools: Pools, names: Indices, count: int, least: float) -> int:
+def stabilise(pools: Pools, count: int, least: float) -> int:
     """Drop members from `present` until each that is left has a probability of `least`."""
     while True:
         outcome = share_out(pools, count, least, WORK_BUDGET)
@@ -66,16 +66,25 @@ def stabilise(pools: Pools, names: Indices, count: int, least: float) -> int:
             for word in range(len(pools.present)):
                 pools.present[word] &= ~pools.undecided[word]
         else:
-            drop(pools.present, _least_likely(pools, names, count))
+            drop(pools.present, _least_likely(pools, count))
 
 
 @inline
-def _least_likely(pools: Pools, names: Indices, count: int) -> int:
+def _least_likely(pools: Pools, count: int) -> int:
     lowest, chosen = math.inf, -1
     for member in range(count):
         lowest = min(lowest, pools.shares[member]) if has(pools.present, member) else lowest
     for member in range(count):
         is_lowest = has(pools.present, member) and pools.shares[member] <= lowest * (1 + _ROUNDING)
-        if is_lowest and (chosen < 0 or names[member] < names[chosen]):
+        if is_lowest and (chosen < 0 or _is_behind_first(pools, member, chosen)):
             chosen = member
     return chosen
+
+
+@inline
+def _is_behind_first(pools: Pools, member: int, other: int) -> bool:
+    """A tie goes by the scores, which do not depend on how a network was built."""
+    case = 0
+    while pools.rows[member, case] == pools.rows[other, case]:
+        case += 1
+    return bool(pools.rows[member, case] < pools.rows[other, case])

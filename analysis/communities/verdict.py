@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from phylolex.analysis.communities.findings import FRONTIER, PARTLY_MEASURED, SINK, Findings
+from phylolex.analysis.communities.goal import Goal, goal_of
 from phylolex.analysis.communities.walks import hitting
-from phylolex.analysis.communities.wording import in_words
 from phylolex.evo.arrays import Indices
 from phylolex.graphstore.network import names_of
 from phylolex.graphstore.tables import score_matrix
@@ -16,28 +16,27 @@ LISTED_TRAPS = 20
 
 
 def result_of(findings: Findings, network_settings: dict[str, Any]) -> dict[str, Any]:
-    """The manifest's `result`."""
+    """What the manifest's `result` says of the graph."""
     status, solution, hits = findings.status, findings.solution, findings.hitting
     is_partial, is_open = status == PARTLY_MEASURED, (status == FRONTIER) & ~solution
     # What comes to a partly measured community could go anywhere, so the bounds stop it there.
     sure = hits
     if is_partial.any():
         sure = hitting(findings.chain.stopping_at(is_partial)).probabilities
-    is_in_network = bool(findings.phenotypes["solution"].to_numpy().any())
-    may_exist = is_in_network or network_settings["source"] != "nk"
-    is_unknown = (is_partial | is_open) & may_exist
+    goal = goal_of(network_settings, findings.phenotypes)
+    is_unknown = (is_partial | is_open) & goal.may_exist
     sinks = np.flatnonzero((status == SINK) & ~solution)[:, None]
     traps = sorted([*sinks, *findings.attractors], key=lambda nodes: -hits[nodes[0]])
-    describer = _Describer(findings, is_exact=network_settings["problem"] == "nk")
-    result = {
+    describer = _Describer(findings, goal, is_exact=network_settings["problem"] == "nk")
+    return {
         "communities": len(status),
         "explored": len(findings.chain.sources),
         "edges": len(findings.chain.targets),
         "sinks": int((status == SINK).sum()),
         "attractors": len(findings.attractors),
         "partly_measured": int(is_partial.sum()),
-        "solution_may_exist": may_exist,
-        "solution_in_network": is_in_network,
+        "solution_may_exist": goal.may_exist,
+        "solution_in_network": bool(findings.phenotypes["solution"].to_numpy().any()),
         "solution_reachable": True if solution.any() else None if is_unknown.any() else False,
         "solution_lower": float(sure[solution].sum()),
         "solution_upper": min(1.0, float(sure[solution | is_unknown].sum())),
@@ -50,15 +49,14 @@ def result_of(findings: Findings, network_settings: dict[str, Any]) -> dict[str,
         "trap_count": len(traps),
         "traps": [describer.trap(list(map(int, nodes))) for nodes in traps[:LISTED_TRAPS]],
     }
-    return result | {"verdict": in_words(result)}
 
 
 class _Describer:
-    def __init__(self, findings: Findings, *, is_exact: bool) -> None:
+    def __init__(self, findings: Findings, goal: Goal, *, is_exact: bool) -> None:
         self._findings, self._is_exact = findings, is_exact
         self._names = names_of(findings.phenotypes)
         self._scores = score_matrix(findings.phenotypes)
-        self._best = self._scores.max(axis=0) if is_exact else 1
+        self._best = goal.best
 
     def names(self, rows: Indices | list[int]) -> list[int | str]:
         return list(self._names.take(rows).to_pylist())

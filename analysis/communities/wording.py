@@ -1,15 +1,18 @@
 """An assembly graph's result in plain words."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from phylolex.graphstore.assembly import community_label, phenotype_label
+from phylolex.graphstore.network import Network
 
 _TRAPS, _STEPS, _CASES = 5, 12, 20
 
 
-def in_words(result: dict[str, Any]) -> str:
-    return "\n".join([*_answer(result), *_path(result["path"]), *_traps(result)])
+def in_words(result: dict[str, Any], settings: dict[str, Any], network: Network) -> str:
+    parts = _answer(result), _basis(result, settings, network), _path(result["path"])
+    return "\n".join(itertools.chain(*parts, _traps(result)))
 
 
 def chance(probability: float) -> str:
@@ -50,10 +53,26 @@ def _answer(result: dict[str, Any]) -> Iterator[str]:
     )
     shares = (f"{chance(share)} {place}" for place, share in ends.items() if share)
     yield f"Walks on it end: {'; '.join(shares)}."
-    if result["partly_measured"]:
+
+
+def _basis(result: dict[str, Any], settings: dict[str, Any], network: Network) -> Iterator[str]:
+    """What the answer assumes, and what it lacks."""
+    source = network.manifest["settings"]["source"]
+    yield (
+        f"A member must last {_counted(settings['generations'], 'generation')} in a population of "
+        f"{settings['population']:,}, with a chance of {chance(settings['threshold'])}."
+    )
+    if settings["reverse_edges"]:
+        yield "Mutations also count in reverse, so a path may use some that were never observed."
+    if source == "nk" and network.result["phenotypes"] < network.result["genotypes"]:
+        yield "Genomes with equal scores count as one, so a path may jump from one to another."
+    if result["measured_mutants"]:
+        yield f"Measuring on demand took {_counted(result['measured_mutants'], 'mutant')}."
+    if count := result["partly_measured"]:
+        cure = "a table has no genotypes to sample" if source == "table" else "see --measure-budget"
         yield (
-            f"Of the explored, {result['partly_measured']:,} are partly measured: the mutants of "
-            "some member were never sampled, so these may have edges that are not known."
+            f"Explored but partly measured: {count:,}. The mutants of some member were never "
+            f"sampled, so edges may be missing; {cure}."
         )
 
 

@@ -59,8 +59,8 @@ def assembly_picture(assembly: Assembly, limit: int) -> Picture:
         row["id"]: _node(row, layers[row["id"]]) for row in communities.take(shown).to_pylist()
     }
     title = (
-        f"{len(nodes):,} of {len(hits):,} communities, each with its hitting probability, and "
-        f"{len(arrows):,} of {len(edges):,} edges, each with its invader"
+        f"{len(nodes):,} of {len(hits):,} communities, with ids and hitting probabilities, and "
+        f"{len(arrows):,} of {len(edges):,} edges, with invaders"
         + "\nThe likeliest path to the solution is green" * bool(stressed)
         + "\nDashed edges were measured on demand" * any(arrow.is_dashed for arrow in arrows)
     )
@@ -89,5 +89,5 @@ def _node(community: dict[str, Any], layer: int) -> Node:
     style = "" if status == TRANSIENT else status
     if community["id"] == 0:
         style = "start"
-    label = "\n".join([*labels, chance(community["hitting_probability"])])
+    label = "\n".join([*labels, f"#{community['id']}: {chance(community['hitting_probability'])}"])
     return Node(label, layer, "solution" if community["solution"] else style)
