@@ -14,6 +14,7 @@ from phylolex.graphstore.record import MANIFEST, Record
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.stream import Stream, stream_address
 from phylolex.graphstore.study import Study
+from phylolex.graphstore.tables import with_passes_as_text
 
 _SHORTEST_PAUSE = 1.0
 
@@ -38,7 +39,10 @@ class Building[R: Record]:
         self, description: dict[str, Any], tables: dict[str, pa.Table], *, finished: bool = True
     ) -> R:
         """`description` has at least the manifest's `settings`, `case_set` and `result`."""
-        files = {name: [self._saver.write(name, table)] for name, table in tables.items()}
+        files = {
+            name: [self._saver.write(name, with_passes_as_text(table))]
+            for name, table in tables.items()
+        }
         self._saver.commit({"finished": finished} | description, files)
         self._saver.delete_unlisted_files({})
         if self._feed and not finished:

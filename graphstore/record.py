@@ -12,6 +12,7 @@ lazy import pyarrow.parquet as pq
 lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
+lazy from phylolex.graphstore.tables import with_passes_as_lists
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -67,9 +68,9 @@ class Record:
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         """A table as Arrow, with every file checked against its checksum."""
-        return pa.concat_tables(
-            self._read(entry, columns) for entry in self.manifest["tables"][name]
-        )
+        parts = (self._read(entry, columns) for entry in self.manifest["tables"][name])
+        table = pa.concat_tables(parts)
+        return with_passes_as_lists(table) if name == "phenotypes" else table
 
     def _read(self, entry: dict[str, Any], columns: list[str] | None) -> pa.Table:
         path = self.folder / Path(entry["file"]).name

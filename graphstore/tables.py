@@ -121,6 +121,26 @@ def score_matrix(phenotypes: pa.Table) -> np.ndarray:
     return cells.reshape(len(phenotypes), -1)
 
 
+def with_passes_as_text(table: pa.Table) -> pa.Table:
+    """Pass-or-fail `scores` as strings of 0 and 1, which Parquet reads far faster than lists."""
+    if "scores" not in table.column_names or table["scores"].type != pa.large_list(pa.uint8()):
+        return table
+    digits = score_matrix(table) + np.uint8(ord("0"))
+    starts = np.arange(len(digits) + 1) * digits.shape[1]
+    text = pa.LargeStringArray.from_buffers(len(digits), *map(pa.py_buffer, (starts, digits)))
+    return table.set_column(table.column_names.index("scores"), "scores", text)
+
+
+def with_passes_as_lists(table: pa.Table) -> pa.Table:
+    if "scores" not in table.column_names or table["scores"].type != pa.large_string():
+        return table
+    text = table["scores"].combine_chunks()
+    starts = np.frombuffer(text.buffers()[1], np.int64, len(text) + 1)
+    passes = np.frombuffer(text.buffers()[2], np.uint8, starts[-1]) - np.uint8(ord("0"))
+    lists = pa.LargeListArray.from_arrays(starts, passes)
+    return table.set_column(table.column_names.index("scores"), "scores", lists)
+
+
 def distinct_phenotypes(phenotypes: pa.Table) -> pa.Table:
     return phenotypes.take(np.unique(phenotypes["id"].to_numpy(), return_index=True)[1])
 

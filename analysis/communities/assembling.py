@@ -97,7 +97,9 @@ class _Assembler:
 
     def _explore(self, start: Indices) -> Exploration:
         nodes, reverse_edges = self._settings["nodes"], self._settings["reverse_edges"]
-        neighbourhood = Neighbourhood(self._network, reverse_edges=reverse_edges)
+        neighbourhood = Neighbourhood(
+            self._network, self._measurer.phenotypes(), reverse_edges=reverse_edges
+        )
         if len(start) > 1:
             stable = start[stable_members(neighbourhood.arrays.scores[start], self._least, ADVICE)]
             if len(stable) < len(start) and self._network is self._base:

@@ -27,8 +27,8 @@ class Neighbours(NamedTuple):
 
 
 class Neighbourhood:
-    def __init__(self, network: Network, *, reverse_edges: bool) -> None:
-        phenotypes, edges = network.table("phenotypes"), network.table("edges")
+    def __init__(self, network: Network, phenotypes: pa.Table, *, reverse_edges: bool) -> None:
+        edges = network.table("edges")
         self.count = len(phenotypes)
         sources, targets, counts = (
             edges[name].to_numpy() for name in ("source", "target", "count")
