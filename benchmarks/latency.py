@@ -2,9 +2,12 @@
 
 import itertools
 import os
+import shutil
 import statistics
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness import (
     LONG_RUN,
@@ -89,6 +92,37 @@ def _program_rows(scratch: Path) -> Iterator[list[str]]:
         yield _row("`query case-changes`", lambda: phylolex("query", study, "case-changes"))
 
 
+def _reachability_rows(scratch: Path) -> Iterator[list[str]]:
+    study = scratch / "reachability"
+    phylolex("run", study, "--problem", "median", "--generations", 100, "--seed", 1)
+
+    def anew(folder: str, *words: object, **options: Any) -> Timed:
+        shutil.rmtree(study / folder, ignore_errors=True)
+        return timed(PHYLOLEX, words[0], study, *words[1:], **options)
+
+    landscape = ("networks", "landscape", "--mutants", 1000)
+    assemble = ("assemblies", "assemble", "--measure-budget", 0)
+    cold = os.environ | {"PHYLOLEX_CACHE": str(scratch / "a-third-empty-cache")}
+    for words in (landscape, assemble):
+        yield _row(f"the first `{words[1]}`, which compiles", partial(anew, *words, env=cold), 1)
+        anew(*words)
+        yield _row(f"`{' '.join(map(str, words[1:]))}`", partial(anew, *words))
+    for name, file in (("draw", "graph.png"), ("export", "graph.graphml")):
+        yield _row(f"`{name}`", partial(timed, PHYLOLEX, name, study, scratch / file))
+    graph = Study(study).assembly()
+    size = "{communities:,} communities and {edges:,} edges".format_map(graph.result)
+    start = f"phenotype={graph.result['start'][0]}"
+    with private_server(study):
+        yield _row(f"`query sinks`, loading {size}", partial(phylolex, "query", study, "sinks"), 1)
+        for words in (
+            *([name] for name in ("sinks", "solution-reachable", "reachable", "dead-ends")),
+            ["likeliest-path", "--param", "community=5000"],
+            *([name, "--param", start] for name in ("mutational-neighbours", "phenotype-taxa")),
+        ):
+            phylolex("query", study, *words)
+            yield _row(f"`query {words[0]}`", partial(phylolex, "query", study, *words))
+
+
 def commands(scratch: Path) -> None:
-    rows = itertools.chain(_rows(scratch), _program_rows(scratch))
+    rows = itertools.chain(_rows(scratch), _program_rows(scratch), _reachability_rows(scratch))
     print_table("Commands", ["command", "median, s", "slowest, s"], rows)
