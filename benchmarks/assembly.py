@@ -49,7 +49,7 @@ def probabilities(shared: Path | None) -> None:
 
 
 def graphs(scratch: Path, shared: Path | None) -> None:
-    sizes = {"NK, n = 16, k = 4": (1000, 100_000), "2 Median runs": (1000, 10_000, 100_000)}
+    sizes = {"NK, n = 16, k = 4": (1000, 100_000), "2 Median runs": (1000, 100_000)}
     nk_network(scratch / "NK, n = 16, k = 4", n=16, k=4, progress=False)
     for seed in (1, 2):
         evolve(
@@ -73,7 +73,8 @@ def graphs(scratch: Path, shared: Path | None) -> None:
         whole = timed(PHYLOLEX, "assemble", study, "--nodes", nodes, "--measure-budget", 0)
         result, network = Study(study).assembly().result, Study(study).network().result
         counts = network["phenotypes"], *map(result.get, ("explored", "communities", "edges"))
-        costs = call, f"{whole.seconds:.1f}", f"{whole.peak_megabytes:.0f}"
+        # A child's peak starts at its parent's size, which hides that of a small graph.
+        costs = call, f"{whole.seconds:.1f}", f"{whole.peak_megabytes:.0f}" if nodes > 1000 else "-"
         return [name, *(f"{count:,}" for count in counts), *costs]
 
     header = ["network", "phenotypes", "explored", "found", "edges"]
