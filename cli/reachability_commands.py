@@ -11,6 +11,7 @@ from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
+from phylolex.graphstore.assembly import community_label
 lazy from phylolex import analysis, graphstore
 
 GraphName = Annotated[
@@ -137,6 +138,7 @@ def check_prediction(
         study, assembly=assembly, replicates=replicates, draws=draws, **options
     )
     if not json:
+        table["members"] = table.members.map(community_label)
         table = table.drop(
             columns=[name for name in ("condition", "estimated") if not table[name].any()]
         )
