@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from phylolex.analysis.communities.exploration import ADVICE, Exploration
 from phylolex.analysis.communities.findings import Findings
 from phylolex.analysis.communities.neighbours import Neighbourhood
@@ -116,8 +114,7 @@ class _Assembler:
         return exploration
 
     def _save(self, exploration: Exploration, *, finished: bool) -> Assembly:
-        phenotypes: pa.Table = self._measurer.phenotypes()
-        findings = Findings(exploration.graph(), phenotypes)
+        findings = Findings(exploration.graph(), self._measurer.phenotypes())
         of_network = self._base.manifest["settings"]
         measuring = {"network": self._network.id, "measured_mutants": self._measurer.spent}
         result = measuring | result_of(findings, of_network)

@@ -30,10 +30,10 @@ from phylolex.evo.lanes import (
     store,
     where,
 )
+from phylolex.evo.pass_or_fail import WORD
 
 type Bits = NDArray[np.int64]
 
-WORD = 64
 WORK_BUDGET = 4_000_000_000
 """Scores read for one set of probabilities. It takes some seconds."""
 DONE, NEEDS_POOLS, OVER_BUDGET = range(3)
