@@ -8,7 +8,14 @@ lazy from importlib import metadata
 
 from cyclopts import App, CycloptsError, Parameter
 
-from phylolex.cli import commands, neo4j_commands, program_commands
+from phylolex.cli import (
+    commands,
+    draw_command,
+    exchange_commands,
+    neo4j_commands,
+    program_commands,
+    stats_command,
+)
 from phylolex.evo import PhylolexError
 
 _INTERRUPTED = 130
@@ -18,8 +25,6 @@ _COMMANDS_WITH_SETTINGS = {
     "landscape": "Sample the runs' mutants, into a phenotype mutation network.",
     "assemble": "Explore the communities that lexicase can reach, and give a verdict.",
     "check-prediction": "Compare where runs end with what an assembly graph predicts.",
-    "draw": "Draw an assembly graph or a mutation network.",
-    "export": "Write an assembly graph or a mutation network as GraphML.",
 }
 
 app = App(
@@ -34,7 +39,11 @@ app = App(
 )
 app.command(commands.demo)
 app.command(commands.query)
-app.command(commands.stats)
+app.command(commands.label)
+app.command(stats_command.stats)
+app.command(draw_command.draw)
+app.command(exchange_commands.import_)
+app.command(exchange_commands.export)
 app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)

@@ -111,6 +111,6 @@ def _print_catalogue(queries: list[dict[str, Any]]) -> None:
             print(f"    {parameter['name']}: {parameter['meaning']}{default}")
 
 
-def stats(study: StudyFolder, /, *, run: RunName = None, json: AsJson = False) -> None:
-    """Show each run's outcome and the shape of its tree. It needs no Neo4j."""
-    (print_json if json else print_table)(analysis.stats(study, run).to_dict("records"))
+def label(study: StudyFolder, name: str, /, *, run: RunName = None) -> None:
+    """Give a run a name, which --run then takes. An empty name removes it."""
+    graphstore.Study(study).run(run).label = name or None

@@ -11,6 +11,13 @@ ServerUri = Annotated[
     str | None,
     Parameter(name="--neo4j", help="Your own server's URI, in place of NEO4J_URI."),
 ]
-RunName = Annotated[str | None, Parameter(help="The start of a run's id.")]
+RunName = Annotated[str | None, Parameter(help="A run's label, or the start of its id.")]
 NetworkName = Annotated[str | None, Parameter(help="The start of a mutation network's id.")]
 AssemblyName = Annotated[str | None, Parameter(help="The start of an assembly graph's id.")]
+GraphName = Annotated[
+    str | None,
+    Parameter(
+        help="The start of an assembly graph's or a network's id, or the word assembly or network "
+        "for the only one. By default the assembly graph, if there is one."
+    ),
+]

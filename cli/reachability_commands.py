@@ -12,15 +12,7 @@ from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
 from phylolex.graphstore.assembly import community_label
-lazy from phylolex import analysis, graphstore
-
-GraphName = Annotated[
-    str | None,
-    Parameter(
-        help="The start of an assembly graph's or a network's id, or the word assembly or network "
-        "for the only one. By default the assembly graph, if there is one."
-    ),
-]
+lazy from phylolex import analysis
 
 
 def landscape(
@@ -145,32 +137,3 @@ def check_prediction(
     (print_json if json else print_table)(
         table.astype(object).where(table.notna(), None).to_dict("records")
     )
-
-
-def draw(study: StudyFolder, file: Path, /, *, graph: GraphName = None, nodes: int = 30) -> None:
-    """Draw an assembly graph or a mutation network.
-
-    Parameters
-    ----------
-    file
-        A name that ends in .png, .svg or .pdf.
-    nodes
-        How many of the likeliest communities or commonest phenotypes to show.
-    """
-    analysis.draw(graphstore.Study(study).graph(graph), file, nodes=nodes)
-
-
-def export(
-    study: StudyFolder, file: Path, /, *, graph: GraphName = None, json: AsJson = False
-) -> None:
-    """Write an assembly graph or a mutation network for other tools.
-
-    Parameters
-    ----------
-    file
-        A name that ends in .graphml.
-    """
-    record = graphstore.Study(study).graph(graph)
-    graphstore.export(record, file)
-    if json:
-        print_json({record.kind: record.id, "file": str(file)})

@@ -16,6 +16,7 @@ def run(
     /,
     *,
     settings: Annotated[Settings | None, Parameter(name="*", negative=None)] = None,
+    label: str | None = None,
     stream: bool = False,
     neo4j: ServerUri = None,
     json: AsJson = False,
@@ -24,13 +25,15 @@ def run(
 
     Parameters
     ----------
+    label
+        A name for the run, which --run then takes.
     stream
         Feed Neo4j while the run goes on.
     """
     options = settings.model_dump(exclude_unset=True) if settings else {}
     # pyarrow imports pandas and numba imports scipy if they can, for a third of a short run's time.
     with hidden("pandas") if stream else hidden("pandas", "scipy"):
-        result = graphstore.evolve(study, stream=stream, neo4j=neo4j, **options)
+        result = graphstore.evolve(study, label=label, stream=stream, neo4j=neo4j, **options)
     if json:
         print_json(result)
     else:

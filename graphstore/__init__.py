@@ -7,6 +7,7 @@ lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
 lazy from phylolex.graphstore.runner import evolve
 lazy from phylolex.graphstore.study import Run, Study
+lazy from phylolex.graphstore.tree import Tree
 
 __all__ = [
     "Answer",
@@ -14,6 +15,7 @@ __all__ = [
     "Network",
     "Run",
     "Study",
+    "Tree",
     "ask",
     "evolve",
     "export",

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from phylolex.evo import Evolution, PhylolexError, Settings
+from phylolex.graphstore.labels import check_label, write_label
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recorder import Recorder
 from phylolex.graphstore.stream import Stream, stream_address
@@ -25,6 +26,7 @@ _STREAM_SECONDS = 1.0, 4.0
 def evolve(
     study: StudyPath,
     *,
+    label: str | None = None,
     stream: bool = False,
     neo4j: str | None = None,
     progress: bool = True,
@@ -39,9 +41,13 @@ def evolve(
     address = stream_address(stream, neo4j)
     evolution = Evolution(Settings(**settings))
     destination = Study.create(study)
+    if label is not None:
+        check_label(destination.folder(Run, evolution.id), label)
     feed = Stream(destination, Run, evolution.id, address) if stream else None
     try:
         with Recorder(destination, evolution).open() as recorder:
+            if label is not None:
+                write_label(recorder.folder, label)
             if recorder.is_redundant:
                 log.info("The study already has run %s.", evolution.id)
             else:

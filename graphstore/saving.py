@@ -71,13 +71,13 @@ class Saver:
         content = memoryview(sink.getvalue())
         checksum = hashlib.sha256(content).hexdigest()
         file = f"{name}-{checksum[:12]}.parquet"
-        _write_durably(self.folder / file, content)
+        write_durably(self.folder / file, content)
         return {"file": file, "rows": len(table), "sha256": checksum}
 
     def commit(self, description: dict[str, Any], files: Files) -> None:
         manifest = {"format": FORMAT_VERSION, self._kind.kind: self.folder.name} | description
         manifest |= {"versions": versions(), "tables": files}
-        _write_durably(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        write_durably(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
         _sync_folder(self.folder)
 
     def delete_unlisted_files(self, also_keep: Files) -> None:
@@ -91,7 +91,7 @@ class Saver:
                     path.unlink()
 
 
-def _write_durably(path: Path, content: bytes | memoryview) -> None:
+def write_durably(path: Path, content: bytes | memoryview) -> None:
     partial = path.with_name(f".{path.name}.partial")
     with partial.open("wb") as file:
         file.write(content)

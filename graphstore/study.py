@@ -10,6 +10,7 @@ lazy import pyarrow as pa
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
+from phylolex.graphstore.labels import could_be_an_id, labelled, read_label, write_label
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.record import MANIFEST, Record, what_differs
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
@@ -19,8 +20,11 @@ lazy from phylolex.evo.programs.scoring import Scorer
 lazy from phylolex.evo.programs.sgp_file import parse_programs
 lazy from phylolex.evo.settings import is_synthesis
 lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
+lazy from phylolex.graphstore.tree import Tree
 
-HISTORIES = ("none", "pruned", "all")  # from the least full
+HISTORIES = ("none", "pruned", "unknown", "all")  # from the least full
+MEASURES = ("origin_time", "destruction_time", "score")
+"""What our runs know of every taxon, and an imported file may not."""
 _LISTED, _LONGEST_LABEL = 8, 70
 
 type StudyPath = str | os.PathLike[str]
@@ -62,8 +66,13 @@ class Study:
         return self.records(Assembly)
 
     def run(self, name: str | None = None) -> Run:
-        """The run whose id starts with `name`, or the study's only run."""
-        return self._one(Run, name, self.ids(Run))
+        """The run with this label or whose id starts with `name`, or the study's only run."""
+        known = self.ids(Run)
+        if name and not could_be_an_id(name):
+            holders = [run for run in labelled(self.path / Run.plural, name) if run in known]
+            if holders:
+                return self._one(Run, None, holders)
+        return self._one(Run, name, known)
 
     def network(self, name: str | None = None) -> Network:
         """The network whose id starts with `name`, or the only one that extends no other."""
@@ -91,12 +100,13 @@ class Study:
         shown = [kind(self.folder(kind, record_id)) for record_id in choices[:_LISTED]]
         labels = (
             f"{record.id} ({textwrap.shorten(words, _LONGEST_LABEL)})" if words else record.id
-            for record, words in zip(shown, what_differs(shown), strict=True)
+            for record, differences in zip(shown, what_differs(shown), strict=True)
+            for words in [read_label(record.folder) or differences]
         )
         listed = ", ".join(labels) + (", ..." * (len(choices) > _LISTED))
         several = f"{len(matches)} {kind.plural} could be meant"
         fault = several if matches else f"no {kind.kind} is named {name!r}"
-        raise PhylolexError(f"{fault} in {self.path}; give the start of one of {listed}")
+        raise PhylolexError(f"{fault} in {self.path}; give --{kind.kind} with one of {listed}")
 
 
 def _finished_first[R: Record](records: list[R], name: str | None) -> list[str]:
@@ -112,12 +122,33 @@ class Run(Record):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
+        self.is_imported = "source" in self.manifest["settings"]
+        self.known: list[str] = self.result.get("known", [*MEASURES])
         self.generation: int = self.result["generations"]
         self.history: str = self.manifest["settings"]["history"]
         self.has_phenotypes: bool = self.manifest["settings"]["phenotypes"]
 
     def __repr__(self) -> str:
+        if self.is_imported:
+            return f"<Run {self.id}, from {self.manifest['settings']['source']}>"
         return f"<Run {self.id}, to generation {self.generation}>"
+
+    @property
+    def label(self) -> str | None:
+        return read_label(self.folder)
+
+    @label.setter
+    def label(self, label: str | None) -> None:
+        write_label(self.folder, label)
+
+    def tree(self, columns: list[str] | None = None) -> Tree:
+        """The phylogeny in arrays, with all the columns of its taxa or at least those named."""
+        if self.history == "none":
+            raise self.no_such_taxon(None)
+        if columns is not None:
+            alive = "living" if self.is_imported else "destruction_time"
+            columns = list(dict.fromkeys(["id", "depth", alive, *columns]))
+        return Tree(self.table("taxa", columns), self.table("edges"))
 
     def settings(self) -> pd.DataFrame:
         """One row: the run's id and its settings as they took effect."""
@@ -146,10 +177,15 @@ class Run(Record):
     def _frame(self, name: str, nullable: str | None = None) -> pd.DataFrame:
         table = self.table(name)
         frame: pd.DataFrame = table.to_pandas()
-        return frame.astype({nullable: "Int64"}) if nullable else frame
+        # pandas would turn integers with gaps into floats, which cannot hold them all.
+        for column, values in zip(table.column_names, table.columns, strict=True):
+            if values.type == pa.int64() and (values.null_count or column == nullable):
+                frame[column] = values.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        return frame
 
     def genome(self, taxon: int | None = None) -> np.ndarray | Program:
         """A recorded taxon's genome, or the winner's, rebuilt from its lineage's mutations."""
+        self._require_ours()
         taxon = self.result["winner"] if taxon is None else taxon
         if taxon not in self.table("taxa", ["id"])["id"].to_numpy():
             raise self.no_such_taxon(taxon)
@@ -180,7 +216,12 @@ class Run(Record):
         task = Task.recorded(settings, self.table("cases").to_pydict())
         return Scorer(task, settings).simplified(program)
 
+    def _require_ours(self) -> None:
+        if self.is_imported:
+            raise PhylolexError(f"run {self.id} is imported, so it has no genomes or cases of ours")
+
     def _require_programs(self) -> None:
+        self._require_ours()
         if not is_synthesis(problem := self.manifest["settings"]["problem"]):
             raise PhylolexError(f"run {self.id} is of {problem}, which evolves no programs")
 

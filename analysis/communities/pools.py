@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Floats, Indices
+from phylolex.evo.bits import bit_count
 from phylolex.evo.jit import inline, shared
 from phylolex.evo.lanes import (
     LANES,
@@ -106,15 +107,6 @@ def drop(bits: Bits, member: int) -> None:
 
 
 @inline
-def _bit_count(word: int) -> int:
-    count = 0
-    while word:  # LLVM knows this loop as one instruction
-        word &= word - 1
-        count += 1
-    return count
-
-
-@inline
 def put_row(pools: Pools, member: int, scores: np.ndarray, row: int) -> None:
     for case in range(scores.shape[1]):
         pools.rows[np.uint64(member), np.uint64(case)] = scores[np.uint64(row), np.uint64(case)]
@@ -157,7 +149,7 @@ def _flow(pools: Pools, count: int, words: int, enough: float, budget: int) -> i
     size = 0
     for word in range(words):
         pools.undecided[word] = pools.children[word, 0] = pools.present[word]
-        size += _bit_count(pools.present[word])
+        size += bit_count(pools.present[word])
     for member in range(count):
         pools.shares[member], pools.heads[member + 1] = 0, _NONE
     # Few members make few pools, and a small part of the table stays in the processor's cache.
@@ -210,7 +202,7 @@ def _split(pools: Pools, pool: int, words: int) -> tuple[int, int]:
             store(pools.children, word, block, child)
             splits |= differ(child, pools.sets[pool, word])
             matters |= differ(bit_and(child, pools.undecided[word]), 0)
-        splitting += _bit_count(splits)
+        splitting += bit_count(splits)
         for lane in range(LANES):
             pools.wanted[np.uint64(wanted)] = block * LANES + lane
             wanted += (splits & matters) >> lane & 1
@@ -225,7 +217,7 @@ def _pour(
     column, size, key, member = np.uint64(case), 0, 0, 0
     for word in range(words):
         bits = pools.children[word, column]
-        size += _bit_count(bits)
+        size += bit_count(bits)
         key = (key ^ key >> 29 ^ bits ^ bits >> 32) * MIXER
         member = word * WORD + lowest_bit(bits) if bits else member
     if size == 1:

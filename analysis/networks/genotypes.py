@@ -19,13 +19,15 @@ log = logging.getLogger(__name__)
 
 def chosen_runs(study: Study, names: Sequence[str]) -> list[Run]:
     """The named runs, or else all, if they can share a network."""
-    runs = [study.run(name) for name in names] if names else study.runs()
+    runs = [study.run(name) for name in names] or [r for r in study.runs() if not r.is_imported]
     if not runs:
         raise PhylolexError(f"{study.path} has no runs yet; make some, or give --from")
     runs = sorted({run.id: run for run in runs}.values(), key=lambda run: run.id)
     first = runs[0].manifest
     for run in runs:
         settings = run.manifest["settings"]
+        if run.is_imported:
+            raise PhylolexError(f"run {run.id} is imported, so it has no genomes to mutate")
         if settings["problem"] != "nk" and not is_synthesis(settings["problem"]):
             raise PhylolexError(
                 f"run {run.id} is of {settings['problem']}, whose genes are real numbers; "

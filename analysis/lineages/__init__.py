@@ -1,0 +1,1 @@
+"""What a phylogeny says: its statistics, and the tree collapsed by phenotype."""

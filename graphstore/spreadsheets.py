@@ -1,0 +1,16 @@
+"""Keeping text from being run as a formula when a CSV file is opened in a spreadsheet."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Text that already starts with apostrophes gets one more, so that removing one undoes it.
+_FORMULA = r"'*[\s]*[=+\-@]|'*[\t\r\n]"
+
+
+def guarded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """With an apostrophe before whatever starts as a formula does."""
+    return pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1", max_replacements=1)
+
+
+def unguarded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1", max_replacements=1)
