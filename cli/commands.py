@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, AssemblyName, NetworkName, RunName, ServerUri, StudyFolder
-from phylolex.cli.output import print_json, print_table
+from phylolex.cli.output import print_csv, print_json, print_table
 from phylolex.evo import PhylolexError
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.arguments import NAMES
@@ -60,6 +60,7 @@ def query(
     timeout: float | None = None,
     list_: Annotated[bool, Parameter(name="--list")] = False,
     neo4j: ServerUri = None,
+    csv: Annotated[bool, Parameter(help="Print CSV.", show_default=False)] = False,
     json: AsJson = False,
 ) -> None:
     """Ask a study's graph a question. Neo4j is started and loaded first if need be.
@@ -82,6 +83,8 @@ def query(
         return
     if study is None or cypher is None:
         raise PhylolexError("query needs a study, and Cypher text or a name from `query --list`")
+    if csv and json:
+        raise PhylolexError("give either --csv or --json")
     options: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
     parameters = dict(map(_parameter, param or ()))
     # The driver wants these only to send their types, and they would double a query's time.
@@ -89,7 +92,10 @@ def query(
         importlib.import_module("neo4j")
     options |= {"run": run, "network": network, "assembly": assembly}
     answer = graphstore.ask(study, cypher, parameters, write=write, neo4j=neo4j, **options)
-    (print_json if json else print_table)(answer.records())
+    if csv:
+        print_csv(*answer)
+    else:
+        (print_json if json else print_table)(answer.records())
 
 
 def _parameter(assignment: str) -> tuple[str, Any]:
@@ -109,6 +115,8 @@ def _print_catalogue(queries: list[dict[str, Any]]) -> None:
         for parameter in named["parameters"]:
             default = f" (by default {parameter['default']})" if parameter["default"] else ""
             print(f"    {parameter['name']}: {parameter['meaning']}{default}")
+        if named["needs"]:
+            print(f"    It needs {', '.join(named['needs'])}.")
 
 
 def label(study: StudyFolder, name: str, /, *, run: RunName = None) -> None:

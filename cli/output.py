@@ -1,18 +1,42 @@
 """Printing results on standard output."""
 
+import csv
+import io
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+lazy import pyarrow as pa
 lazy from pydantic_core import to_json
+
+lazy from phylolex.graphstore.spreadsheets import guarded
 
 _ROWS_ON_A_TERMINAL = 40
 # Stored text must not be able to send commands to a terminal.
 _CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
+def _json(value: Any) -> str:
+    return to_json(value, inf_nan_mode="strings", bytes_mode="hex", fallback=str).decode()
+
+
 def print_json(value: Any) -> None:
-    print(to_json(value, inf_nan_mode="strings", bytes_mode="hex", fallback=str).decode())
+    print(_json(value))
+
+
+def print_csv(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Lists and maps are JSON, and text that a spreadsheet would run as a formula is guarded."""
+    columns = [_csv_cells([name, *(row[i] for row in rows)]) for i, name in enumerate(names)]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
+    (print_text if sys.stdout.isatty() else sys.stdout.write)(text.getvalue())
+
+
+def _csv_cells(values: list[Any]) -> list[Any]:
+    texts = iter(guarded(pa.array([v for v in values if isinstance(v, str)])).to_pylist())
+    return [
+        next(texts) if isinstance(v, str) else _json(v) if isinstance(v, bool | list | dict) else v
+        for v in values
+    ]
 
 
 def _cell(value: Any) -> str:

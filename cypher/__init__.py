@@ -2,11 +2,12 @@
 
     // The question.
     // $name: what the parameter is. "[the default]" after it makes it optional.
+    // Needs: what a run must have recorded, from the list in `graphstore/needs.py`.
     // On a pruned run: what the answer then leaves out.
     // With no rows: what that means.
 
-`$run`, `$runs`, `$network`, `$assembly`, `$phenotype` and `$community` are ids of those things, and
-any other parameter is a taxon's id.
+A parameter's name decides its kind, in `graphstore/arguments.py`. The last RETURN starts a line,
+and names every column with AS.
 """
 
 import functools
@@ -27,9 +28,20 @@ class NamedQuery(NamedTuple):
     name: str
     question: str
     parameters: tuple[Parameter, ...]
+    needs: tuple[str, ...]
     pruned_caveat: str | None
     empty_meaning: str | None
     text: str
+
+    @property
+    def columns(self) -> list[str]:
+        return re.findall(r"\bAS (\w+)", self.text.rpartition("\nRETURN ")[2])
+
+    @property
+    def as_one_list(self) -> str:
+        """The query with its rows in one value, which the driver reads ten times as fast."""
+        body, _, projection = self.text.rpartition("\nRETURN ")
+        return f"{body}\nWITH {projection}RETURN collect([{', '.join(self.columns)}])"
 
 
 def _note(heading: str, text: str) -> str | None:
@@ -43,6 +55,7 @@ def _parse(name: str, text: str) -> NamedQuery:
         name,
         text.partition("\n")[0].removeprefix("// "),
         tuple(Parameter(name, meaning, default or None) for name, meaning, default in parameters),
+        tuple(re.findall(r"\w[^,.]*", _note("Needs", text) or "")),
         _note("On a pruned run", text),
         _note("With no rows", text),
         text,

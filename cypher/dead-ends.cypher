@@ -23,4 +23,4 @@ WHERE hope < 2
 WITH c, a.record IS NOT NULL AND (hope = 0 OR NOT coalesce(a.solution_may_exist, true)) AS certain
 ORDER BY certain DESC, c.hitting_probability DESC, c.id
 RETURN c.id AS id, c.members AS members, c.status AS status,
-       c.hitting_probability AS hitting_probability, certain
+       c.hitting_probability AS hitting_probability, certain AS certain

@@ -1,4 +1,4 @@
-// Which taxa descend from this one?
+// Which recorded taxa descend from this one?
 // $run: the run's id [the study's only run]
 // $taxon: the ancestor
 // On a pruned run: extinct branches are left out; --history all records them.

@@ -18,6 +18,6 @@ WITH nodes(path) AS communities, [edge IN relationships(path) | edge.probability
 UNWIND range(0, size(chances)) AS step
 WITH step, communities[step] AS c, edges[step] AS edge,
      reduce(product = 1.0, chance IN chances[..step] | product * chance) AS cumulative
-RETURN step, edge.invader AS invader, c.id AS id, c.members AS members,
-       edge.probability AS probability, cumulative, edge.on_demand AS on_demand
+RETURN step AS step, edge.invader AS invader, c.id AS id, c.members AS members,
+       edge.probability AS probability, cumulative AS cumulative, edge.on_demand AS on_demand
 ORDER BY step

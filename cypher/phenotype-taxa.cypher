@@ -1,6 +1,7 @@
 // Which runs and taxa had this phenotype?
 // $phenotype: the start of a phenotype's id, or an NK genome's id
 // $runs: a list of runs' ids; in Neo4j Browser, null means all on the server [the study's runs]
+// Needs: phenotypes.
 // On a pruned run: extinct branches are left out; --history all --phenotypes records them.
 // With no rows: no recorded taxon had that phenotype.
 MATCH (p:Phenotype {id: $phenotype}) USING INDEX SEEK p:Phenotype(id)

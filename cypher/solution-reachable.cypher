@@ -17,4 +17,5 @@ RETURN CASE
          WHEN frontier + partly_measured = 0 OR NOT a.solution_may_exist THEN 'no'
          ELSE 'unknown'
        END AS reachable,
-       communities, solutions, frontier, partly_measured
+       communities AS communities, solutions AS solutions, frontier AS frontier,
+       partly_measured AS partly_measured

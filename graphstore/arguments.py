@@ -1,13 +1,15 @@
 """Turning what a user gives a query into its parameters, and the records that it needs."""
 
 import logging
+import math
 import re
-from collections.abc import Mapping
-from numbers import Integral
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from phylolex.cypher import NamedQuery
 from phylolex.evo import PhylolexError
+from phylolex.graphstore.needs import check_needs, lack
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Run, Study
 lazy from phylolex.graphstore.phenotype_search import Found, find_phenotype
@@ -15,7 +17,7 @@ lazy from phylolex.graphstore.phenotype_search import Found, find_phenotype
 log = logging.getLogger(__name__)
 
 _CHOOSERS = frozendict(run=Study.run, network=Study.network, assembly=Study.assembly)
-NAMES = frozenset({*_CHOOSERS, "phenotype"})
+NAMES = frozenset({*_CHOOSERS, "other", "phenotype"})
 """The parameters that take the start of an id."""
 
 
@@ -41,32 +43,50 @@ def named_arguments(study: Study, named: NamedQuery, given: Mapping[str, Any]) -
         raise PhylolexError(f"{named.name} takes {', '.join(names)}, and not {unknown[0]}")
     chosen = _chosen(study, given, set(names))
     values: dict[str, Any] = {kind: record.id for kind, record in chosen.items()}
-    records, taxa = list(chosen.values()), []
-    if isinstance(run := chosen.get("run"), Run):
-        _check_run(named, run)
+    records, taxa, case_set = list(chosen.values()), [], None
     for name, meaning, default in named.parameters:
         value = given.get(name)
-        if value is None and not default:
-            raise PhylolexError(f"{named.name} needs --param {name}=ID: {meaning}")
         if name in _CHOOSERS or name == "runs":
             continue
+        if value is None and not default:
+            raise PhylolexError(f"{named.name} needs --param {name}=ID: {meaning}")
         if value is None:
             values[name] = None
+        elif name == "other":
+            records.append(study.run(str(value)))
+            values[name] = records[-1].id
         elif name == "phenotype":
             values[name], case_set = _phenotype(study, value, chosen)
         elif name == "community":
             values[name] = _community(chosen["assembly"], value)
+        elif name in _PLAIN:
+            values[name] = _PLAIN[name](name, value)
+        elif isinstance(value, Iterable) and not isinstance(value, str) and "list" in meaning:
+            values[name] = [_whole_number(name, each, "a taxon's id") for each in value]
+            taxa += values[name]
         else:
             values[name] = _whole_number(name, value, "a taxon's id")
             taxa.append(values[name])
+    run = chosen.get("run")
     if "runs" in names:
-        records = list(_runs(study, given.get("runs"), run, case_set))
+        records = list(runs := _runs(study, named, given.get("runs"), run, case_set))
         values["runs"] = [record.id for record in records]
-    pruned = [each for each in records if isinstance(each, Run) and each.history == "pruned"]
-    if named.pruned_caveat and pruned:
-        subject = "This run is" if len(records) == 1 else f"{len(pruned)} of these runs are"
-        log.warning("%s pruned, so %s", subject, named.pruned_caveat)
+        _check_settings(values.get("by") or [], runs)
+    elif isinstance(run, Run):
+        check_needs(named, [record for record in records if isinstance(record, Run)])
+        if run.result["winner"] is None:
+            _refuse_the_winner(named, run, values)
     return Arguments(values, records, tuple(taxa))
+
+
+def _refuse_the_winner(named: NamedQuery, run: Run, values: Mapping[str, Any]) -> None:
+    for name, _, default in named.parameters:
+        is_for_a_set = isinstance(values.get("a"), list)
+        if "the winner" in (default or "") and values[name] is None and not is_for_a_set:
+            raise PhylolexError(
+                f"run {run.id} has no winner, as no living taxon has a score; "
+                f"give --param {name}=ID"
+            )
 
 
 def _chosen(study: Study, given: Mapping[str, Any], needed: set[str]) -> dict[str, Record]:
@@ -77,17 +97,53 @@ def _chosen(study: Study, given: Mapping[str, Any], needed: set[str]) -> dict[st
     }
 
 
-def _check_run(named: NamedQuery, run: Run) -> None:
-    if run.history == "none":
-        raise run.no_such_taxon(None)
-    if "HAS_PHENOTYPE" in named.text and not run.has_phenotypes:
-        raise PhylolexError(f"run {run.id} has no phenotypes; run it again with --phenotypes")
-
-
 def _whole_number(name: str, value: Any, meaning: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) >= 2**63:
         raise PhylolexError(f"{name} is {value!r}, but should be {meaning}, a whole number")
     return int(value)
+
+
+def _count(name: str, value: Any) -> int:
+    if (count := _whole_number(name, value, "a count")) < 1:
+        raise PhylolexError(f"{name} is {count}, but should be 1 or more")
+    return min(count, 2**31 - 1)  # Cypher slices lists by 32-bit numbers
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise PhylolexError(f"{name} is {value!r}, but should be a finite number")
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def _flag(name: str, value: Any) -> bool:
+    if (word := str(value).lower()) not in ("true", "false"):
+        raise PhylolexError(f"{name} is {value!r}, but should be true or false")
+    return word == "true"
+
+
+def _setting_names(name: str, value: Any) -> list[str]:
+    words = value if isinstance(value, list | tuple) else str(value).split(",")
+    names = [str(word).strip().lower().replace("-", "_") for word in words]
+    return [Run.property_names.get(each, each) for each in names]
+
+
+_PLAIN = frozendict(
+    limit=_count, time=_number, threshold=_number, accept_pruned=_flag, by=_setting_names
+)
+"""The parameters that are no ids."""
+
+
+def _check_settings(names: list[str], runs: list[Run]) -> None:
+    known = {
+        Run.property_names.get(name, name)
+        for run in runs
+        for name, value in run.manifest["settings"].items()
+        if not isinstance(value, list)
+    }
+    if runs and (unknown := [name for name in names if name not in known]):
+        raise PhylolexError(
+            f"no run has the setting {unknown[0]!r}; there are {', '.join(sorted(known))}"
+        )
 
 
 def _community(assembly: Record, value: Any) -> int:
@@ -108,14 +164,20 @@ def _phenotype(study: Study, name: Any, chosen: dict[str, Record]) -> Found:
     )
 
 
-def _runs(study: Study, names: Any, only: Record | None, case_set: str) -> list[Run]:
-    """Those of the runs asked for that can have a phenotype of this case set."""
+def _runs(
+    study: Study, named: NamedQuery, names: Any, only: Record | None, case_set: str | None
+) -> list[Run]:
+    """Those of the runs asked for that have settings, or can have a phenotype of this case set."""
     if names is not None and (only or not isinstance(names, list | tuple)):
         raise PhylolexError('give either --run, or runs as a list such as ["3fa2", "07b1"]')
     names = [only.id] if only else names
     runs = study.runs() if names is None else [study.run(str(name)) for name in names]
-    alike = {run.id: run for run in runs if run.manifest["case_set"] == case_set}
-    silent = [run.id for run in alike.values() if run.history == "none" or not run.has_phenotypes]
-    if silent:
-        log.warning("These runs record no phenotypes, and are left out: %s", ", ".join(silent))
-    return [run for run in alike.values() if run.id not in silent]
+    runs = list({run.id: run for run in runs}.values())
+    if case_set is None:
+        return [run for run in runs if not run.is_imported]
+    alike = [run for run in runs if run.manifest["case_set"] == case_set]
+    if silent := [run.id for run in alike if lack(named, run)]:
+        log.warning("These runs lack phenotypes, and are left out: %s", ", ".join(silent))
+    alike = [run for run in alike if run.id not in silent]
+    check_needs(named, alike)
+    return alike

@@ -1,6 +1,7 @@
 """A connection to Neo4j, whose failures come as one clear line."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 lazy import hashlib
@@ -14,6 +15,8 @@ from phylolex.graphstore.address import Address
 lazy from phylolex.evo.cache import cache_root
 
 _CONNECT_SECONDS = 8.0
+# How a named query refuses a run, so that it also does in Neo4j Browser.
+_REFUSAL = re.compile(r'cannot be parsed to a Date\s*"Run ([0-9a-f]{16} [^"]*)\."')
 
 
 class Graph:
@@ -72,13 +75,15 @@ def _explain(error: Exception, address: Address) -> str:
     code = error.code or ""
     if code.endswith("DatabaseNotFound"):
         return f"Neo4j at {address.uri} has no database {address.database!r}; check NEO4J_DATABASE"
+    if refusal := _REFUSAL.search(error.message or ""):
+        return f"run {refusal[1]}"
     if code.endswith("AccessMode"):
         return "the query would change the graph; give --write to allow that"
     if "TransactionTimedOut" in code:
         return "the query ran out of time; --timeout gives it more"
     if "OutOfMemory" in code or "MemoryLimit" in code:
         return (
-            "the query needs more memory than the server allows one. To follow many edges, as in "
-            "[:PARENT_OF*], use DISTINCT or shortestPath rather than naming every path"
+            "the query needs more memory than the server allows one. To follow many edges, name "
+            "no path, as in MATCH (t)<-[:PARENT_OF*]-(a) RETURN DISTINCT a, or use shortestPath"
         )
     return f"Neo4j: {error.message}"

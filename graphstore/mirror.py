@@ -31,18 +31,21 @@ _PRESENT = """
 CALL () {{ MATCH {0} RETURN count(x) AS held }}
 OPTIONAL MATCH (r:{label}) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
 WITH held, collect(r) AS records, sum(CASE WHEN r.record IS NOT NULL THEN r.{1} END) AS due
-RETURN [r IN records | [r.id, r.record, r.finished, r.{1}, r.generation, r.history, r.phenotypes]],
+RETURN [r IN records |
+         [r.id, r.record, r.finished, r.{1}, r.label, r.generation, r.history, r.phenotypes]],
        held < due"""
 _DOUBT = """
 MATCH (r:{label}) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"""
-_SETTLED = "MATCH (r:{label} {{id: $id}}) WHERE r.record IS NOT NULL RETURN r.revision"
+_LABEL = "UNWIND $labels AS pair MATCH (r:Run {id: pair[0]}) SET r.label = pair[1]"
+_SETTLED = "MATCH (r:{}) WHERE r.id IN $ids AND r.record IS NOT NULL RETURN r.id, r.revision"
 
 
 class _Loaded(NamedTuple):
     record: str | None = None
     finished: bool = False
     size: int | None = None  # known once a whole save has been delivered
-    generation: int = -1  # this and the rest are a run's
+    label: str | None = None  # this and the rest are a run's
+    generation: int = -1
     history: str = "none"
     has_phenotypes: bool = False
 
@@ -85,7 +88,18 @@ class Mirror:
                     # A stream that has delivered a whole save need not be waited for.
                     is_usable = present.get(record.id, _Loaded()).size is not None
                     self._loader.load(record, bar, wait=not (is_usable and record.is_being_made()))
+        self._label([run for run in records if isinstance(run, Run)], present)
         return [record.id for record in due]
+
+    def _label(self, runs: list[Run], present: dict[str, _Loaded]) -> None:
+        changes = [
+            [run.id, label]
+            for run in runs
+            if (label := run.label) != present.get(run.id, _Loaded()).label
+            and (label or self._private)  # a colleague's label stays
+        ]
+        if changes:
+            self.graph.change(_LABEL, labels=changes)
 
     def _present(self, kind: type[Record]) -> dict[str, _Loaded]:
         statement = _PRESENT.format(*_BULK[kind.kind], label=kind.kind.title())
@@ -108,17 +122,31 @@ class Mirror:
         return loaded.record != record.digest
 
     @contextlib.contextmanager
-    def steady(self, record: Record) -> Iterator[None]:
-        """Catch up with a record, and see that its graph is one whole save throughout the block."""
-        statement = _SETTLED.format(label=record.kind.title())
-        with contextlib.nullcontext() if record.finished else self.graph.load_lock(record.id):
-            self.catch_up([record])
-            before = self.graph.values(statement, id=record.id)
+    def steady(self, records: Sequence[Record]) -> Iterator[None]:
+        """Catch up with records, and see that each is one whole save throughout the block.
+
+        Half of a save has false dead ends in a graph, and in a tree two generations alive at once.
+        """
+        with contextlib.ExitStack() as locks:
+            for record_id in sorted(record.id for record in records if not record.finished):
+                locks.enter_context(self.graph.load_lock(record_id))
+            self.catch_up(records)
+            before = self._revisions(records)
             yield
-            if not before or before != self.graph.values(statement, id=record.id):
+            after = self._revisions(records)
+        for record in records:
+            if record.id not in before or before[record.id] != after.get(record.id):
                 raise PhylolexError(
                     f"{record.kind} {record.id} changed in Neo4j during the query; try again"
                 )
+
+    def _revisions(self, records: Sequence[Record]) -> dict[str, int]:
+        ids = [record.id for record in records]
+        return {
+            record_id: revision
+            for kind in {record.kind for record in records}
+            for record_id, revision in self.graph.values(_SETTLED.format(kind.title()), ids=ids)
+        }
 
     def doubt(self) -> None:
         """Have the next catch-up look for nodes and edges that the study's records have lost."""
@@ -132,7 +160,7 @@ class Mirror:
 
 def _lead(loaded: _Loaded, record: Record) -> str | None:
     """What the server's record has that the study's lacks, if anything."""
-    if not isinstance(record, Run):
+    if not isinstance(record, Run) or record.is_imported:
         return "it is finished" if loaded.finished and not record.finished else None
     is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(record.history)
     is_fuller |= bool(loaded.has_phenotypes) and not record.has_phenotypes

@@ -38,15 +38,15 @@ class PartLoader:
         leftovers = []
         for part, table in parts.items():
             # Edges are found from their nodes, so each look waits for the parts before it.
-            held = sent[part] if sent else self._look(record, part, table.schema)
+            held = sent[part] if sent else look(self._graph, record, part, table.schema)
             new, changed, gone = difference(held, table, part.keys)
             bar.update(len(table) - len(new) - len(changed))
-            _send(writer, part, part.create, new, bar)
-            _send(writer, part, part.update, changed, bar)
+            send(writer, part, part.create, new, bar)
+            send(writer, part, part.update, changed, bar)
             leftovers.append((part, gone))
         # A record that is made anew after an interruption starts smaller than its last save.
         for part, gone in reversed(leftovers):
-            _send(writer, part, part.delete, gone)
+            send(writer, part, part.delete, gone)
         writer.describe(description | _results(record))
         writer.conclude(record)
         if not record.finished:
@@ -54,28 +54,28 @@ class PartLoader:
                 part: table.select([*part.keys, *part.values]) for part, table in parts.items()
             }
 
-    def _look(self, record: Record, part: Part, like: pa.Schema) -> pa.Table:
-        schema = pa.schema(map(like.field, (*part.keys, *part.values)))
-        pages = [schema.empty_table()]
-        with self._graph.session() as session:
-            lists = (row[0] for row in session.run(part.look, {record.kind: record.id}))
-            for rows in batched(chain.from_iterable(lists), _PAGE, strict=False):
-                columns = zip(*rows, strict=True)
-                try:
-                    pages.append(
-                        pa.table(
-                            list(map(_array, columns, schema.types, strict=True)), schema=schema
-                        )
-                    )
-                except pa.ArrowInvalid, pa.ArrowTypeError:
-                    raise PhylolexError(
-                        f"in Neo4j, one of {', '.join(schema.names)} in {record.kind} {record.id} "
-                        "was set to a value of another type; remove it, and the rest will load"
-                    ) from None
-        held = pa.concat_tables(pages)
-        for key in part.keys:  # what lacks a key is a user's own
-            held = held.filter(held[key].is_valid()) if held[key].null_count else held
-        return held
+
+def look(graph: Graph, record: Record, part: Part, like: pa.Schema) -> pa.Table:
+    """The rows of a part that the graph holds."""
+    schema = pa.schema(map(like.field, (*part.keys, *part.values)))
+    pages = [schema.empty_table()]
+    with graph.session() as session:
+        lists = (row[0] for row in session.run(part.look, {record.kind: record.id}))
+        for rows in batched(chain.from_iterable(lists), _PAGE, strict=False):
+            columns = zip(*rows, strict=True)
+            try:
+                pages.append(
+                    pa.table(list(map(_array, columns, schema.types, strict=True)), schema=schema)
+                )
+            except pa.ArrowInvalid, pa.ArrowTypeError:
+                raise PhylolexError(
+                    f"in Neo4j, one of {', '.join(schema.names)} in {record.kind} {record.id} "
+                    "was set to a value of another type; remove it, and the rest will load"
+                ) from None
+    held = pa.concat_tables(pages)
+    for key in part.keys:  # what lacks a key is a user's own
+        held = held.filter(held[key].is_valid()) if held[key].null_count else held
+    return held
 
 
 def _array(values: tuple[Any, ...], kind: pa.DataType) -> pa.Array:
@@ -88,7 +88,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def _send(
+def send(
     writer: Writer, part: Part, statement: str, table: pa.Table, bar: ProgressBar | None = None
 ) -> None:
     size = rows_a_batch(table)

@@ -1,4 +1,4 @@
-"""The graph of a network or an assembly, as parts: tables of nodes or edges, with their Cypher.
+"""The graph of a record, but for taxa, as parts: tables of nodes or edges, with their Cypher.
 
 A statement gets a batch's columns as lists. `$starts` has the places at which the first key
 changes, and the end, so that a source is looked up once for all its edges.
@@ -26,6 +26,8 @@ class Part(NamedTuple):
 
 
 _EACH_ROW = "UNWIND range(0, $starts[-1] - 1) AS i"
+# Records share phenotypes, so one goes only when nothing else is linked to it.
+_UNLINK = "DELETE e WITH p CALL (p) { WITH p WHERE NOT (p)--() DELETE p }"
 _SAMPLE = ("genotypes", "mutants", "on_demand")
 _COMMUNITY_VALUES = tuple(name for name in COMMUNITIES.names if name not in ("id", "members"))
 _EVERY_COMMUNITY = """
@@ -72,8 +74,22 @@ def _included_phenotypes(kind: str) -> Part:
         SET p.genome = $genome[i], p.solution = $solution[i]
         CREATE (guard)-[:INCLUDES {_from_batch(_SAMPLE)}]->(p)""",
         f"{find} SET e += {_from_batch(_SAMPLE)}",
-        # Records share phenotypes, so one goes only when nothing else is linked to it.
-        f"{find} DELETE e WITH p CALL (p) {{ WITH p WHERE NOT (p)--() DELETE p }}",
+        f"{find} {_UNLINK}",
+    )
+
+
+def had_phenotypes() -> Part:
+    """A run's summary of each phenotype, whose node its taxa have already brought."""
+    values = ("taxa", "origins", "first_taxon", "first_time", "last_time")
+    each = f"{_EACH_ROW} {_phenotype('p', '$id[i]')}"
+    find = f"{each} {_first('(p)<-[e:HAD]-(guard)')}"
+    return Part(
+        ("id",),
+        values,
+        f"{_own_node('run')} MATCH (r)-[e:HAD]->(p) RETURN [[p.id{_read('e', values)}]]",
+        f"{each} CREATE (guard)-[:HAD {_from_batch(values)}]->(p)",
+        f"{find} SET e += {_from_batch(values)}",
+        f"{find} {_UNLINK}",
     )
 
 

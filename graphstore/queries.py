@@ -4,11 +4,12 @@ import contextlib
 import logging
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 lazy import pandas as pd
-lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query, Record
+lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query, Record, Result, Session
+lazy from neo4j.graph import Entity
 
 from phylolex.cypher import NamedQuery, catalogue
 from phylolex.evo import PhylolexError
@@ -22,7 +23,9 @@ log = logging.getLogger(__name__)
 DEFAULT_TIMEOUT = 120.0
 _SCALARS = frozenset({bool, int, float, str, type(None)})
 _ABSENT_TAXA = """
-UNWIND $ids AS id WITH id WHERE NOT EXISTS { (:Taxon {run: $run, id: id}) } RETURN id"""
+UNWIND $ids AS id WITH id
+WHERE NOT EXISTS { MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id) }
+RETURN id"""
 
 
 class Answer(NamedTuple):
@@ -46,12 +49,14 @@ def _column(values: list[Any]) -> pd.Series:
 
 
 def named_queries() -> list[dict[str, Any]]:
-    """Each named query's name, question and parameters."""
+    """Each named query's name, question, parameters, needs and text."""
     return [
         {
             "name": named.name,
             "question": named.question,
             "parameters": [parameter._asdict() for parameter in named.parameters],
+            "needs": list(named.needs),
+            "cypher": named.text,
         }
         for named in catalogue().values()
     ]
@@ -91,33 +96,32 @@ def ask(
         arguments = named_arguments(source, named, given)
     else:
         arguments = Arguments(free_arguments(source, cypher, given), every_record(source))
-    statement = Query(named.text if named else cypher, timeout=timeout)
     with Mirror.open(source, address, progress=progress) as mirror:
         if not named:
             mirror.catch_up(arguments.records)
-            return _answer(mirror, statement, arguments.values, write, hints=True)
-        with _prepared(mirror, arguments):
-            answer = _answer(mirror, statement, arguments.values, False, hints=False)
-    if named.empty_meaning and not answer.rows:
+            return _answer(mirror, Query(cypher, timeout=timeout), arguments.values, write)
+        with _prepared(mirror, arguments), _session(mirror, write=False, hints=False) as session:
+            result = _run(session, Query(named.as_one_list, timeout=timeout), arguments.values)
+            [[rows]] = result.values()
+    if named.empty_meaning and not rows:
         log.warning("There are no rows, as %s", named.empty_meaning)
-    return answer
+    if rows and any(isinstance(value, Entity) for value in rows[0]):
+        rows = [[dict(cell) if isinstance(cell, Entity) else cell for cell in row] for row in rows]
+    return Answer(named.columns, rows)
 
 
-def _prepared(mirror: Mirror, arguments: Arguments) -> contextlib.AbstractContextManager[None]:
-    """Load what a named query reads."""
-    match arguments.records:
-        case [record] if not isinstance(record, Run):
-            if not record.finished:
-                message = "The %s %s is unfinished; the answer is of its last save, once loaded."
-                log.warning(message, record.kind, record.id)
-            # Half of a save is a whole tree, but as a graph it has false dead ends.
-            return mirror.steady(record)
-    mirror.catch_up(arguments.records)
-    match arguments.records:
-        case [Run() as run] if arguments.taxa:
+@contextlib.contextmanager
+def _prepared(mirror: Mirror, arguments: Arguments) -> Iterator[None]:
+    """Load what a named query reads, and keep it at one whole save."""
+    for record in arguments.records:
+        if not record.finished:
+            message = "The %s %s is unfinished; the answer is of its last save, once loaded."
+            log.warning(message, record.kind, record.id)
+    with mirror.steady(arguments.records):
+        if arguments.taxa and isinstance(run := arguments.records[0], Run):
             for (absent,) in mirror.graph.values(_ABSENT_TAXA, run=run.id, ids=arguments.taxa):
                 raise run.no_such_taxon(absent)
-    return contextlib.nullcontext()
+        yield
 
 
 def _named(cypher: str) -> NamedQuery | None:
@@ -130,18 +134,24 @@ def _named(cypher: str) -> NamedQuery | None:
     return None
 
 
-def _answer(
-    mirror: Mirror, statement: Query, values: dict[str, Any], write: bool, *, hints: bool
-) -> Answer:
-    with mirror.graph.session(
+def _session(mirror: Mirror, *, write: bool, hints: bool) -> Session:
+    return mirror.graph.session(
         default_access_mode=WRITE_ACCESS if write else READ_ACCESS,
         fetch_size=-1,
         notifications_min_severity="WARNING" if hints else "OFF",
-    ) as session:
-        try:
-            result = session.run(statement, values)
-        except (OverflowError, TypeError, ValueError) as error:
-            raise PhylolexError(f"Neo4j cannot take these parameters: {error}") from None
+    )
+
+
+def _run(session: Session, statement: Query, values: dict[str, Any]) -> Result:
+    try:
+        return session.run(statement, values)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise PhylolexError(f"Neo4j cannot take these parameters: {error}") from None
+
+
+def _answer(mirror: Mirror, statement: Query, values: dict[str, Any], write: bool) -> Answer:
+    with _session(mirror, write=write, hints=True) as session:
+        result = _run(session, statement, values)
         answer = Answer(list(result.keys()), list(map(_plain_row, result)))
         summary = result.consume()
     # A misspelt label or property is no error in Cypher, only an empty or null answer.

@@ -119,6 +119,8 @@ class Run(Record):
     """One run's record, as it was when this object was made."""
 
     kind, plural = "run", "runs"
+    property_names = frozendict(generations="generation_limit", evaluations="evaluation_limit")
+    """The settings that go by another name in Neo4j, where results have theirs."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

@@ -91,6 +91,10 @@ class Tree:
         """The mask of the chosen taxa and of all their ancestors."""
         return ancestry.with_ancestors(self.parents, self.children, chosen.copy())
 
+    def with_descendants(self, chosen: np.ndarray) -> np.ndarray:
+        backwards = self.children[::-1].copy(), self.parents[::-1].copy()
+        return ancestry.with_ancestors(*backwards, chosen.copy())
+
     @functools.cached_property
     def living_below(self) -> np.ndarray:
         """How many of the living each taxon is an ancestor of. It counts as its own."""

@@ -4,23 +4,30 @@ Only the difference is sent: new taxa parents first, then changes, then deletion
 every transaction leaves a whole tree, and a load may be cut off or repeated at any point.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from phylolex.graphstore import run_node
 from phylolex.graphstore.batches import Additions
 from phylolex.graphstore.connection import Graph
+from phylolex.graphstore.difference import difference
+from phylolex.graphstore.part_loader import look, send
+from phylolex.graphstore.parts import had_phenotypes
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.study import Run
+from phylolex.graphstore.tree import Tree
 from phylolex.graphstore.tree_writer import TreeWriter
+from phylolex.graphstore.writer import Writer
 
 _CHANGING_COLUMNS = ["id", "destruction_time", "offspring", "child_taxa", "members"]
 _PAGE = 250_000
 _TAXA_PRESENT = """
-MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE t.id > $after
+MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE t.id >= $first
 WITH t ORDER BY t.run, t.id LIMIT $page
-RETURN collect(t.id), collect(CASE WHEN t.destruction_time IS NULL THEN t.id END),
-       collect(CASE WHEN NOT ()-[:PARENT_OF]->(t) THEN t.id END),
+RETURN collect(t.id), collect(CASE WHEN t:Living THEN t.id END),
+       collect(COUNT { ()-[:PARENT_OF]->(t) }),
        collect(CASE WHEN $phenotypes AND NOT (t)-[:HAS_PHENOTYPE]->() THEN t.id END)"""
 
 
@@ -30,8 +37,9 @@ class _Present(NamedTuple):
     revision: int
     taxa: np.ndarray
     living: np.ndarray
-    parentless: np.ndarray  # roots, and taxa whose parent or edge a user deleted
+    parent_counts: np.ndarray  # of `taxa`; too few where a user deleted a parent or an edge
     unmeasured: np.ndarray  # taxa that lack the phenotype which the record has
+    had: pa.Table | None = None  # the summary of phenotypes, if it is known
 
 
 class TreeLoader:
@@ -42,54 +50,57 @@ class TreeLoader:
         self._present: dict[str, _Present] = {}
 
     def load(self, run: Run, bar: ProgressBar) -> None:
-        taxa, edges, mutations = map(run.table, ("taxa", "edges", "mutations"))
-        writer = TreeWriter(self._graph, run, _description(run))
+        tree = Tree(run.table("taxa"), run.table("edges"))
+        taxa, ids, mutations = tree.taxa, tree.ids, run.table("mutations")
+        writer = TreeWriter(self._graph, run, run_node.description(run))
         present = self._look(run, writer.revision)
-        ids = taxa["id"].to_numpy()
-        living = ids[taxa["destruction_time"].is_null().to_numpy(zero_copy_only=False)]
-        is_new = ~np.isin(ids, present.taxa)
-        changed = taxa.select(_CHANGING_COLUMNS).filter(
-            ~is_new & np.isin(ids, np.concatenate((present.living, living)))
-        )
+        is_new, stays = ~np.isin(ids, present.taxa), np.isin(present.taxa, ids)
         bar.update(len(ids) - int(is_new.sum()))
-        writer.add(Additions(taxa.drop_columns("phenotype").filter(is_new), edges, mutations), bar)
-        writer.link(edges.filter(np.isin(edges["child"].to_numpy(), present.parentless)))
+        writer.add(Additions(tree, mutations, is_new), bar)
+        linked = tree.parent_counts.copy()
+        linked[tree.positions(present.taxa[stays])] = present.parent_counts[stays]
+        writer.link(tree.edges().filter((linked < tree.parent_counts)[tree.children]))
+        had = None
         if run.has_phenotypes:
             links = taxa.select(["id", "phenotype"]).filter(
                 is_new | np.isin(ids, present.unmeasured)
             )
-            writer.link_phenotypes(links, run.table("phenotypes"), run.manifest["case_set"])
-        writer.update(changed)
+            writer.link_phenotypes(
+                links.drop_null(), run.table("phenotypes"), run.manifest["case_set"]
+            )
+            had = run_node.phenotype_summary(tree)
+            self._summarise(run, writer, present.had, had)
+        if not run.is_imported:
+            may_differ = ~is_new & (tree.living | np.isin(ids, present.living))
+            writer.update(taxa.select(_CHANGING_COLUMNS).filter(may_differ))
+        founders = pa.table({"id": ids, "living_descendants": tree.living_below})
+        writer.update(founders.filter(tree.parent_counts == 0))
         # The new winner is named before the old one can be deleted.
-        writer.describe(_description(run) | _results(run))
-        writer.delete(present.taxa[~np.isin(present.taxa, ids)].tolist())
+        writer.describe(run_node.description(run) | run_node.results(run, tree))
+        writer.delete(present.taxa[~stays].tolist())
         writer.conclude(run)
         unmeasured = ids[:0] if run.has_phenotypes else ids
-        self._present = {run.id: _Present(writer.revision, ids, living, ids[:0], unmeasured)}
+        living = ids[tree.living]
+        now = _Present(writer.revision, ids, living, tree.parent_counts, unmeasured, had)
+        self._present = {run.id: now}
+
+    def _summarise(self, run: Run, writer: Writer, held: pa.Table | None, had: pa.Table) -> None:
+        part = had_phenotypes()
+        held = look(self._graph, run, part, had.schema) if held is None else held
+        statements = part.create, part.update, part.delete
+        for statement, rows in zip(statements, difference(held, had, part.keys), strict=True):
+            send(writer, part, statement, rows)
 
     def _look(self, run: Run, revision: int) -> _Present:
         remembered = self._present.get(run.id)
         if remembered and remembered.revision == revision:
             return remembered
-        pages, after = [], -1
+        pages, first = [], -(2**63)
         while True:
             [page] = self._graph.values(
-                _TAXA_PRESENT, run=run.id, after=after, page=_PAGE, phenotypes=run.has_phenotypes
+                _TAXA_PRESENT, run=run.id, first=first, page=_PAGE, phenotypes=run.has_phenotypes
             )
             pages.append([np.array(ids, np.int64) for ids in page])
             if len(page[0]) < _PAGE:
                 return _Present(revision, *map(np.concatenate, zip(*pages, strict=True)))
-            after = max(page[0])
-
-
-def _description(run: Run) -> dict[str, Any]:
-    # The budget may have been given another way in an earlier record.
-    budget = {"generation_limit": None, "evaluation_limit": None}
-    renamed = {"generations": "generation_limit", "evaluations": "evaluation_limit"}
-    settings = {renamed.get(name, name): v for name, v in run.manifest["settings"].items()}
-    return budget | settings | {"case_set": run.manifest["case_set"]}
-
-
-def _results(run: Run) -> dict[str, Any]:
-    renamed = {"generations": "generation", "taxa": "taxon_count"}
-    return {renamed.get(name, name): value for name, value in run.result.items()}
+            first = max(page[0]) + 1

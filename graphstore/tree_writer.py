@@ -4,6 +4,7 @@ As commits take most of a load's time, two go side by side where the tree allows
 short-lived `RunLoad` node as its guard.
 """
 
+import re
 import secrets
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,15 +36,18 @@ _CLEAR = """
 CALL () { MATCH (guard:RunLoad {run: $run}) DELETE guard }
 CALL () { DELETE_RETIRED }""".replace("DELETE_RETIRED", _DELETE_RETIRED)
 _CREATE = """
-UNWIND range(0, size($id) - 1) AS i
-CREATE (t:Taxon {run: $run, PROPERTIES})
+UNWIND range(0, size($column_0) - 1) AS i
+CREATE (t:Taxon {run: $run, PROPERTIES}) OTHERS
 WITH collect(t) AS taxa
 CALL (taxa) {
   UNWIND range(0, size($parents) - 1) AS i
   WITH taxa[$parents[i]] AS parent, taxa[$children[i]] AS child
   CREATE (parent)-[:PARENT_OF]->(child)
 }
+CALL (taxa) { UNWIND $living AS i WITH taxa[i] AS t SET t:Living }
+CALL (taxa) { UNWIND $founders AS i WITH taxa[i] AS t SET t:Founder }
 RETURN [i IN $loose | elementId(taxa[i])]"""
+_PLAIN_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
 _LINK = """
 UNWIND range(0, size($parents) - 1) AS i
 MATCH (parent:Taxon {run: $run, id: $parents[i]}) USING INDEX SEEK parent:Taxon(run, id)
@@ -53,11 +57,12 @@ _RELINK = """
 UNWIND $rows AS row
 MATCH (parent:Taxon {run: $run, id: row.parent}) USING INDEX SEEK parent:Taxon(run, id)
 MATCH (child:Taxon {run: $run, id: row.child}) USING INDEX SEEK child:Taxon(run, id)
-CREATE (parent)-[:PARENT_OF]->(child)"""
+MERGE (parent)-[:PARENT_OF]->(child)"""
 _UPDATE = """
 UNWIND $rows AS row
 MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX SEEK t:Taxon(run, id)
-SET t += row"""
+SET t += row
+FOREACH (_ IN CASE WHEN row.destruction_time IS NOT NULL THEN [1] END | REMOVE t:Living)"""
 # Neo4j gives readers no snapshot, and a commit removes edges before nodes. A reader could catch
 # a taxon without its edge, so a taxon loses its properties one transaction before it is deleted.
 _RETIRE = """
@@ -73,10 +78,30 @@ MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
 CREATE (t)-[:HAS_PHENOTYPE]->(p)"""
 
 
+class _Creation:
+    """The statement for a batch. Columns of imported files can have any name, so only plain ones
+    enter its text, and the rest go as the keys of maps."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._plain = [name for name in names if _PLAIN_NAME.fullmatch(name)]
+        self._others = [name for name in names if name not in self._plain]
+        properties = (f"`{name}`: $column_{n}[i]" for n, name in enumerate(self._plain))
+        statement = _CREATE.replace("OTHERS", "SET t += $others[i]" * bool(self._others))
+        self.statement = statement.replace("PROPERTIES", ", ".join(properties))
+
+    def parameters(self, batch: batches.Batch) -> dict[str, Any]:
+        rows = zip(*(batch.columns[name] for name in self._others), strict=True)
+        others = batches.Column(dict(zip(self._others, row, strict=True)) for row in rows)
+        columns = {f"column_{n}": batch.columns[name] for n, name in enumerate(self._plain)}
+        places = ("parents", "children", "loose", "living", "founders")
+        return columns | {"others": others} | {name: getattr(batch, name) for name in places}
+
+
 class TreeWriter(Writer):
     def __init__(self, graph: Graph, run: Run, description: dict[str, Any]) -> None:
         super().__init__(graph, run, description | {"generation": -1}, _CLEAR)
-        self._generation = self._found["generation"]
+        self._generation = self._found.get("generation")
+        self._is_in_birth_order = not run.is_imported
 
     def link(self, edges: pa.Table) -> None:
         self._write_rows(_RELINK, edges)
@@ -107,8 +132,7 @@ class TreeWriter(Writer):
             self.write(_DELETE_RETIRED, len(doomed))
 
     def add(self, additions: batches.Additions, bar: ProgressBar) -> None:
-        quoted = ("`" + name.replace("`", "``") + "`" for name in additions.taxa.column_names)
-        create = _CREATE.replace("PROPERTIES", ", ".join(f"{q}: ${q}[i]" for q in quoted))
+        create = _Creation(additions.taxa.column_names)
         guards = [self._guard]
         # While one stage commits, the server is already building the next.
         in_flight: deque[list[Future[int]]] = deque([[]])
@@ -120,8 +144,9 @@ class TreeWriter(Writer):
                     guards.append(self._second_guard())
                 if len(in_flight) == 2:
                     bar.update(sum(future.result() for future in in_flight.popleft()))
-                first_birth = min(batch.columns["origin_time"][0] for batch in stage)
-                self._generation = max(self._generation, first_birth - 1)
+                if self._is_in_birth_order:
+                    first_birth = min(batch.columns["origin_time"][0] for batch in stage)
+                    self._generation = max(self._generation, first_birth - 1)
                 reached = {"generation": self._generation}
                 in_flight.append(
                     [
@@ -140,15 +165,15 @@ class TreeWriter(Writer):
 
     def _add_batch(
         self,
-        create: str,
+        create: _Creation,
         batch: batches.Batch,
         guard: Guard,
         reached: dict[str, int],
         stage_before: list[Future[int]],
     ) -> int:
         def work(transaction: neo4j.ManagedTransaction) -> None:
-            edges = {"parents": batch.parents, "children": batch.children, "loose": batch.loose}
-            [[loose]] = transaction.run(create, batch.columns | edges | self._owner).values()
+            parameters = create.parameters(batch) | self._owner
+            [[loose]] = transaction.run(create.statement, parameters).values()
             if any(future.exception() for future in stage_before):
                 raise OvertakenError
             changes = UNDER_WAY | reached

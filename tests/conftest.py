@@ -17,7 +17,7 @@ IN_BATCHES = "CALL (x) { DETACH DELETE x } IN TRANSACTIONS OF 5000 ROWS"
 REMOVALS = {
     Run: (
         f"MATCH (x:Taxon {{run: $id}}) WHERE x.id IS NOT NULL {IN_BATCHES}",
-        "MATCH (r:Run {id: $id}) DELETE r",
+        "MATCH (r:Run {id: $id}) DETACH DELETE r",
     ),
     Network: (
         f"MATCH ()-[x:MUTATES_TO {{network: $id}}]->() {IN_BATCHES}",

@@ -8,9 +8,9 @@ from phylolex.graphstore.schema import LABELS, ensure_schema
 
 _STATEMENTS = (
     "SHOW INDEXES",
-    "MERGE (r:Run {id: $run}) SET r += {winner: 1, history: 'pruned'} RETURN r",
+    "MERGE (r:Run {id: $run}) SET r += {winner: 1, known: ['destruction_time']} RETURN r",
     """UNWIND range(0, 1999) AS i
-    CREATE (t:Taxon {run: $run, id: i, depth: i, score: 0.5, mutation_value: [0.5]})
+    CREATE (t:Taxon {run: $run, id: i, jump: 0, depth: i, score: 0.5, mutation_value: [0.5]})
     WITH collect(t) AS taxa
     CALL (taxa) {
       UNWIND range(1, 1999) AS i WITH taxa[i - 1] AS a, taxa[i] AS b CREATE (a)-[:PARENT_OF]->(b)
@@ -39,4 +39,4 @@ def rehearse(address: Address) -> None:
         for query in catalogue().values():
             numbers = {parameter.name: 1 for parameter in query.parameters}
             names = dict.fromkeys(NAMES, "rehearsal") | {"runs": ["rehearsal"]}
-            graph.values(query.text, **numbers | names)
+            graph.values(query.as_one_list, **numbers | names | {"accept_pruned": True, "by": None})
