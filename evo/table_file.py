@@ -61,8 +61,12 @@ def possible_headers(lines: Sequence[str], containing: str = "") -> Iterator[Hea
     """Each line that contains the word, split at each separator in turn."""
     for line, text in enumerate(map(str.lower, lines), 1):
         for separator in SEPARATORS if containing in text else "":
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            yield Header(line, separator, [cell.strip() for cell in cells])
+            yield Header(line, separator, split_line(text, separator))
+
+
+def split_line(text: str, separator: str) -> list[str]:
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
 
 
 def numbered_columns(names: Sequence[str], stem: str) -> list[int]:

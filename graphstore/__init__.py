@@ -1,6 +1,7 @@
 """Where runs are kept: the study folder, which is the record, and Neo4j, which mirrors it."""
 
 lazy from phylolex.graphstore.assembly import Assembly
+lazy from phylolex.graphstore.exchange.importing import import_files
 lazy from phylolex.graphstore.graph_export import export, to_networkx
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
@@ -19,6 +20,7 @@ __all__ = [
     "ask",
     "evolve",
     "export",
+    "import_files",
     "load",
     "named_queries",
     "open_browser",

@@ -13,4 +13,6 @@ def guarded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def unguarded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if not pc.any(pc.starts_with(text, "'")).as_py():  # far faster than the pattern
+        return text
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1", max_replacements=1)

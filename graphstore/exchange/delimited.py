@@ -1,0 +1,140 @@
+"""Reading tables of text: CSV with any separator, and Avida's population files."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from phylolex.evo import table_file
+from phylolex.evo.table_file import Header, Row
+from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.source import (
+    MAX_BYTES,
+    PARENT_COLUMNS,
+    Source,
+    check_row_count,
+    column_key,
+)
+from phylolex.graphstore.spreadsheets import unguarded
+
+_TOP_CHARACTERS, _TOP_LINES = 130_000, 200
+_COMMENT = "# "  # without the space, it would drop rows that start with #N/A or a colour
+_MEASURES = ("origin_time", "destruction_time", "score", "fitness")
+_COMMA_NUMBER = r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?|(?i:-?inf|-?infinity)"
+_ONLY_THE_LIVING_HAVE = frozenset({"cells", "gest_offset", "lineage"})
+
+
+def read_delimited(path: Path) -> Source:
+    with table_file.file_text(path, MAX_BYTES) as text:
+        check_row_count(text.count("\n"))
+        top = text[:_TOP_CHARACTERS].split("\n")[:_TOP_LINES]
+        header = _find_header(top)
+        names = table_file.split_line(top[header.line - 1], header.separator)
+        body = pa.py_buffer(text.encode())[len("\n".join(top[: header.line]).encode()) :]
+        columns = _regular_columns(body, header, text.count('"'))
+        if columns is None:
+            rows = [row for _, row in _rows(text, header)]
+            columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(len(names))]
+        columns = _with_decimal_points(list(map(unguarded, columns)), header)
+
+    def place(row: int) -> str:
+        return f"line {next(itertools.islice(_rows(text, header), row, None))[0]}"
+
+    return Source(path, "csv", pa.table(columns, unguarded(pa.array(names)).to_pylist()), place)
+
+
+def _find_header(top: list[str]) -> Header:
+    for header in table_file.possible_headers(top, containing="id"):
+        keys = set(map(column_key, header.names))
+        if "id" in keys and keys.intersection(PARENT_COLUMNS) and header.names[0][:1] != "#":
+            return header
+    raise ValueError(
+        "it has no header with the columns id and ancestor_list (or ancestor_id); "
+        "other formats need their endings: .json, .spop, .nwk, .parquet or .graphml"
+    )
+
+
+def _rows(text: str, header: Header) -> Iterator[Row]:
+    return table_file.data_rows(text.split("\n"), header, range(len(header.names)), _COMMENT)
+
+
+def _regular_columns(body: pa.Buffer, header: Header, quotes: int) -> list[pa.Array] | None:
+    """The columns at Arrow's speed, unless some row needs the judgement of `data_rows`."""
+    if quotes % 2:
+        return None
+    names = list(map(str, range(len(header.names))))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+            pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=quotes > 0),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    if quotes and any(pc.any(pc.starts_with(column, ' "')).as_py() for column in columns):
+        return None
+    columns = [
+        column if cells.every(pc.ascii_is_decimal(column)) else pc.utf8_trim_whitespace(column)
+        for column in columns
+    ]
+    ids = pc.ascii_lower(columns[list(map(column_key, header.names)).index("id")])
+    is_no_taxon = pc.or_(pc.is_in(ids, pa.array(["", "id"])), pc.starts_with(columns[0], _COMMENT))
+    return None if pc.any(is_no_taxon).as_py() else columns
+
+
+def _with_decimal_points(columns: list[pa.Array], header: Header) -> list[pa.Array]:
+    """Where commas separate cells, 1,2 is likelier a pair, unless the column must hold numbers."""
+    keys = list(map(column_key, header.names))
+    with_commas = [
+        at
+        for at, key in enumerate(keys)
+        if key in _MEASURES or (header.separator != "," and key not in ("id", *PARENT_COLUMNS))
+        if ord(",") in cells.text_bytes(columns[at])[0]
+        and cells.all_match(cells.stated(columns[at]), _COMMA_NUMBER)
+    ]
+    if not table_file.has_decimal_commas(str(cell) for at in with_commas for cell in columns[at]):
+        return columns
+    for key, column in zip(keys, columns, strict=True):
+        if key in _MEASURES and ord(".") in cells.text_bytes(column)[0]:
+            raise ValueError(f"it has decimal commas, but {key} has points; use one decimal mark")
+    return [
+        pc.replace_substring(column, ",", ".") if at in with_commas else column
+        for at, column in enumerate(columns)
+    ]
+
+
+def read_spop(path: Path) -> Source:
+    with table_file.file_text(path, MAX_BYTES) as text:
+        check_row_count(text.count("\n"))
+        lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten())
+        formats = lines.filter(pc.starts_with(lines, "#format", ignore_case=True))
+        names = str(formats[0]).lower().split()[1:] if len(formats) else []
+        parents = next((name for name in names if name in ("parents", "parent_id")), None)
+        if "id" not in names or parents is None:
+            raise ValueError("it has no #format line that names id and parents, as Avida writes")
+        numbers = np.flatnonzero(cells.mask(pc.match_substring_regex(lines, "^[^#]")))
+        rows = pc.ascii_split_whitespace(lines.take(numbers))
+        widths = np.diff(cells.offsets(rows))
+        needed = next((at for at, name in enumerate(names) if name in _ONLY_THE_LIVING_HAVE), None)
+        for row in np.flatnonzero((widths < (needed or len(names))) | (widths > len(names)))[:1]:
+            raise ValueError(
+                f"line {numbers[row] + 1}: it has {widths[row]} cells, and #format {len(names)}"
+            )
+    words, starts = rows.flatten(), cells.offsets(rows)[:-1]
+    columns = [words.take(pa.array(starts + at, mask=widths <= at)) for at in range(len(names))]
+    names[names.index(parents)] = "ancestor_list"
+    return Source(
+        path,
+        "spop",
+        pa.table(columns, names),
+        lambda row: f"line {numbers[row] + 1}",
+        literal=_ONLY_THE_LIVING_HAVE,
+    )

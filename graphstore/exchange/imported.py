@@ -1,0 +1,201 @@
+"""The record of one imported tree: its tables, what its manifest says, and what its id hashes."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.lifetimes import LEAVES, Lifetimes, as_floats, lifetimes, numbers
+from phylolex.graphstore.exchange.links import Links, link
+from phylolex.graphstore.exchange.phenotypes import PHENOTYPES, identify
+from phylolex.graphstore.exchange.source import Source, column_key
+from phylolex.graphstore.tables import EDGES, SERIES
+
+_COMPUTED = re.compile(
+    "id|run|depth|score|child_taxa|living|phenotype|jump|living_descendants|origins|pruned_from"
+    "|origin_time|destruction_time|mutation_.*"
+)
+_COUNTS = ("offspring", "members")  # queries do sums with these
+_UNNAMED = re.compile(r"|unnamed:_\d+|_index_level_\d+_")
+
+
+class Choices(NamedTuple):
+    score: str | None
+    phenotype: str | None
+    history: str | None
+
+
+class Imported(NamedTuple):
+    tables: dict[str, pa.Table]
+    settings: dict[str, Any]
+    result: dict[str, Any]
+    notices: list[str]
+
+    def identity(self) -> dict[str, str]:
+        digest = hashlib.sha256()
+        for table in (self.tables["taxa"], self.tables["edges"]):
+            for name in sorted(table.column_names, key=column_key):
+                digest.update(f"{len(table)} {column_key(name)!r}".encode())
+                for part in _canonical(table[name].combine_chunks()):
+                    digest.update(part)
+        return {"imported": digest.hexdigest(), "history": self.settings["history"]}
+
+
+def _canonical(values: pa.Array) -> Iterator[Any]:
+    """Buffers that are equal for equal values, whether 4 was saved as 4 or as 4.0."""
+    yield np.packbits(cells.mask(values.is_null()))
+    values = cells.whole_as_integers(values.drop_null())
+    if not len(values):
+        return
+    yield str(values.type).encode() if not cells.is_list(values) else b"list"
+    if cells.is_list(values):
+        yield cells.offsets(values)
+        yield from _canonical(values.flatten())
+    elif cells.is_text(values):
+        yield from cells.text_bytes(values)
+    else:
+        yield values.to_numpy(zero_copy_only=False) + 0  # -0.0 is 0.0
+
+
+def imported(source: Source, choices: Choices) -> Imported:
+    links = link(source)
+    child_taxa = np.bincount(links.parents, minlength=len(links.ids))
+    row_is_leaf = np.empty(len(links.ids), bool)
+    row_is_leaf[links.rows] = child_taxa == 0
+    life = lifetimes(source, row_is_leaf)
+    used = {*links.columns, source.find("origin_time"), source.find("destruction_time")}
+    extras = _extras(source, used)
+    score_column = source.require(choices.score) if choices.score else _usual_score(source, extras)
+    score = numbers(source, score_column, extras.get(score_column or ""))
+    if score_column and column_key(score_column) == "score":
+        del extras[score_column]
+    phenotype_column = (source.require if choices.phenotype else source.find)(
+        choices.phenotype or "phenotype"
+    )
+    phenotype, phenotypes = pa.nulls(len(score), pa.string()), PHENOTYPES.empty_table()
+    if phenotype_column:
+        values = extras.get(phenotype_column, source.column(phenotype_column))
+        phenotype, phenotypes = identify(cells.typed(values, literal=phenotype_column in extras))
+
+    rows = pa.array(links.rows)
+    columns = {
+        "id": links.ids,
+        "origin_time": life.origin_time.take(rows),
+        "destruction_time": life.destruction_time.take(rows),
+        "depth": links.depth,
+        "score": score.cast(pa.float64(), safe=False).take(rows),
+        "child_taxa": child_taxa,
+        "living": life.living[links.rows],
+        "phenotype": phenotype.take(rows),
+    } | ({} if links.source_ids is None else {"source_id": links.source_ids})
+    names = _free_names(extras, set(columns))
+    taxa = pa.table(columns | {names[name]: values.take(rows) for name, values in extras.items()})
+    tables = {
+        "taxa": taxa,
+        "edges": pa.table([links.ids[links.parents], links.ids[links.children]], EDGES),
+        "mutations": pa.table({"taxon": pa.array([], pa.int64())}),
+        "phenotypes": phenotypes,
+        "series": SERIES.empty_table(),
+    }
+    settings = {
+        "source": source.path.name,
+        "source_format": source.format,
+        "history": choices.history or _history(source, life, row_is_leaf),
+        "phenotypes": len(phenotypes) > 0,
+        "score_column": score_column,
+        "phenotype_column": phenotype_column,
+    }
+    return Imported(tables, settings, _result(taxa, life), list(_notices(taxa, links, life)))
+
+
+def _extras(source: Source, used: set[str | None]) -> dict[str, pa.Array]:
+    """The other columns, typed. A nameless one is left out if it is empty or numbers the rows."""
+    extras: dict[str, pa.Array] = {}
+    for at, name in enumerate(source.table.column_names):
+        if name in used:
+            continue
+        values = cells.typed(source.table[at].combine_chunks(), literal=name in source.literal)
+        if _UNNAMED.fullmatch(column_key(name)):
+            is_index = values.type == pa.int64() and (at == 0 or name.startswith("_"))
+            if is_index or values.null_count == len(values):
+                continue
+            name = f"column_{at + 1}"
+        while name in extras:
+            name = f"source_{name}"
+        extras[name] = values
+    return extras
+
+
+def _usual_score(source: Source, extras: dict[str, pa.Array]) -> str | None:
+    """A column of words or lists is no score. One that is mostly numbers is, and has a fault."""
+    for name in filter(None, map(source.find, ("score", "fitness"))):
+        values = extras[name]
+        if cells.is_number(values):
+            return name
+        if cells.is_text(values) and values.null_count < len(values):
+            looks_numeric = cells.matches(cells.stated(values), r"[-+\x{2212}]?\d[\d.,' eE+-]*")
+            if (pc.mean(looks_numeric.cast(pa.int8())).as_py() or 0) > 0.5:
+                return name
+    return None
+
+
+def _free_names(extras: dict[str, pa.Array], taken: set[str]) -> dict[str, str]:
+    def clashes(name: str) -> bool:
+        key = column_key(name)
+        is_no_count = key in _COUNTS and not cells.is_number(extras[name])
+        return is_no_count or key in taken or _COMPUTED.fullmatch(key) is not None
+
+    clashing = sorted(filter(clashes, extras))
+    names = {name: name for name in extras if name not in clashing}
+    for name in clashing:
+        free = f"source_{column_key(name)}"
+        while free in taken or free in map(column_key, names.values()):
+            free = f"source_{free}"
+        names[name] = free
+    return names
+
+
+def _history(source: Source, life: Lifetimes, is_leaf: np.ndarray) -> str:
+    looks_pruned = life.living_from != LEAVES and life.living[is_leaf].all() > life.living.all()
+    return "pruned" if looks_pruned or source.format == "spop" else "unknown"
+
+
+def _result(taxa: pa.Table, life: Lifetimes) -> dict[str, Any]:
+    depth, score = taxa["depth"].to_numpy(), taxa["score"]
+    times = [pc.max(column).as_py() for column in (life.origin_time, life.destruction_time)]
+    rivals = taxa.select(["id", "score"]).filter(taxa["living"]).drop_null()
+    best = rivals["score"].to_numpy().argmax() if len(rivals) else None
+    is_known = {
+        "origin_time": life.origin_time.null_count == 0,
+        "destruction_time": life.living_from != LEAVES
+        and life.destruction_time.null_count == life.living.sum(),
+        "score": score.null_count < len(score),
+    }
+    return {
+        "taxa": len(taxa),
+        "roots": int((depth == 0).sum()),
+        "leaves": int((taxa["child_taxa"].to_numpy() == 0).sum()),
+        "max_depth": int(depth.max()),
+        "generations": max((time for time in times if time is not None), default=None),
+        "winner": None if best is None else rivals["id"][best].as_py(),
+        "best_score": None if best is None else rivals["score"][best].as_py(),
+        "living_from": life.living_from,
+        "known": [name for name, known in is_known.items() if known],
+    }
+
+
+def _notices(taxa: pa.Table, links: Links, life: Lifetimes) -> Iterator[str]:
+    if life.living_from == LEAVES:
+        yield "it does not say which taxa are alive, so the leaves are taken to be"
+    born, died = as_floats(taxa["origin_time"]), as_floats(taxa["destruction_time"])
+    for fault, ids in (
+        ("arise before a parent", links.children[born[links.children] < born[links.parents]]),
+        ("die before they arise", np.flatnonzero(died < born)),
+    ):
+        if len(ids):
+            yield f"{len(set(ids)):,} of its taxa {fault}, such as {links.ids[ids[0]]}"

@@ -1,0 +1,131 @@
+"""Adding other tools' phylogenies to a study."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.building import building
+from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.delimited import read_delimited, read_spop
+from phylolex.graphstore.exchange.formats import format_of, without_gz
+from phylolex.graphstore.exchange.imported import Choices, Imported, imported
+from phylolex.graphstore.exchange.source import Source
+from phylolex.graphstore.labels import check_label
+from phylolex.graphstore.study import Run, Study, StudyPath
+
+log = logging.getLogger(__name__)
+
+MAX_TREES = 10_000
+
+
+class _Checked(NamedTuple):
+    tree: Imported
+    identity: object
+    label: str
+
+
+def import_files(
+    study: StudyPath | Study,
+    *files: str | os.PathLike[str],
+    split: str | Sequence[str] = (),
+    score: str | None = None,
+    phenotype: str | None = None,
+    history: str | None = None,
+    label: str | None = None,
+) -> list[Run]:
+    """Add each tree in the files to the study as a run. If one is refused, none is added.
+
+    `split` names the columns that tell a file's trees apart, and `score` and `phenotype` those
+    that hold them. `history` says that the files have "all" taxa, or are "pruned" to the living
+    and their ancestors. The trees of one file get `label` with their split values.
+    """
+    if not files:
+        raise PhylolexError("name at least one file to import")
+    if history not in (None, "all", "pruned"):
+        raise PhylolexError(f"--history is all or pruned, not {history!r}")
+    if label is not None and len(files) > 1:
+        raise PhylolexError("a label names one run, so give --label with one file at a time")
+    split = [split] if isinstance(split, str) else split
+    choices = Choices(score, phenotype, history)
+    checked = [tree for file in files for tree in _check(Path(file), split, choices, label)]
+    path = study.path if isinstance(study, Study) else Path(study)
+    for _, identity, own_label in checked if label is not None else ():
+        check_label(path / Run.plural / _id_of(identity), own_label)
+    target = Study.create(path)
+    return [_save(target, tree, insist_on_label=label is not None) for tree in checked]
+
+
+def _id_of(identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _read(path: Path) -> Source:
+    match format_of(path):
+        case "spop":
+            return read_spop(path)
+    return read_delimited(path)
+
+
+def _check(
+    path: Path, split: Sequence[str], choices: Choices, label: str | None
+) -> Iterator[_Checked]:
+    source = _read(path)
+    if not len(source.table):
+        raise PhylolexError(f"{path} has no taxa")
+    notices: dict[str, None] = {}
+    for values, part in _trees(source, [*source.split, *split]):
+        tree = imported(part, choices)
+        if values:
+            tree.settings["tree"] = ", ".join(f"{name}={value}" for name, value in values.items())
+        notices |= dict.fromkeys(tree.notices)
+        words = [without_gz(path).stem if label is None else label, *values.values()]
+        yield _Checked(tree, tree.identity(), "-".join(words))
+    for notice in notices:
+        log.warning("%s: %s.", path.name, notice)
+
+
+def _trees(source: Source, split: list[str]) -> Iterator[tuple[dict[str, str], Source]]:
+    """Each tree with its values of the columns, in the order of their first rows."""
+    if not split:
+        yield {}, source
+        return
+    words = {name: _as_words(source.column(name)) for name in map(source.require, split)}
+    codes = np.zeros(len(source.table), np.int64)
+    for column in words.values():
+        pairs = codes * len(codes) + pc.dictionary_encode(column).indices.to_numpy()
+        codes = pc.dictionary_encode(pairs).indices.to_numpy().astype(np.int64)
+    if codes.max() >= MAX_TREES:
+        raise PhylolexError(
+            f"{source.path} splits into {codes.max() + 1:,} trees, over the limit of {MAX_TREES:,}"
+        )
+    for rows in np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1]):
+        yield {name: str(column[rows[0]]) for name, column in words.items()}, source.part(rows)
+
+
+def _as_words(column: pa.Array) -> pa.Array:
+    column = cells.typed(column, literal=True)
+    words = cells.as_text(column.to_pylist()) if cells.is_list(column) else column.cast(pa.string())
+    return words.fill_null("")
+
+
+def _save(study: Study, checked: _Checked, *, insist_on_label: bool) -> Run:
+    tree = checked.tree
+    with building(study, Run, checked.identity) as work:
+        description = {"settings": tree.settings, "case_set": "imported", "result": tree.result}
+        run = work.earlier or work.save(description, tree.tables)
+    if insist_on_label:
+        run.label = checked.label
+    elif run.label is None:
+        with contextlib.suppress(PhylolexError):  # the name is no valid label, or is taken
+            run.label = checked.label
+    return run

@@ -1,0 +1,69 @@
+"""What every reader gives: a file's columns, and where in the file each row is."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from phylolex.evo import PhylolexError
+
+MAX_BYTES = 2**30
+MAX_TAXA = 20_000_000
+PARENT_COLUMNS = ("ancestor_list", "ancestor_id", "parent_id")
+"""In order of preference."""
+
+
+def column_key(name: str) -> str:
+    """A column's name, less the ways in which people spell it differently."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def check_row_count(rows: int) -> None:
+    if rows > MAX_TAXA:
+        raise ValueError(f"it has over {MAX_TAXA:,} rows or taxa, which is the limit")
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    path: Path
+    format: str
+    table: pa.Table
+    place: Callable[[int], str]
+    """Where a row is, such as "line 7"."""
+    literal: frozenset[str] = frozenset()
+    """The columns whose text is known to be text, however much it looks like numbers."""
+    split: tuple[str, ...] = ()
+    """The columns that tell trees apart, in a format that has its own way to hold several."""
+
+    def find(self, name: str) -> str | None:
+        """The file's own spelling of a column's name."""
+        names = self.table.column_names
+        matches = [own for own in names if own == name] or [
+            own for own in names if column_key(own) == column_key(name)
+        ]
+        if len(matches) > 1:
+            raise PhylolexError(f"{self.path} has {len(matches)} columns named {name!r}")
+        return str(matches[0]) if matches else None
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            names = ", ".join(map(repr, self.table.column_names[:30]))
+            raise PhylolexError(f"{self.path} has no column {name!r}; it has {names}")
+        return found
+
+    def first_of(self, *names: str) -> str | None:
+        return next(filter(None, map(self.find, names)), None)
+
+    def column(self, name: str) -> pa.Array:
+        return self.table[name].combine_chunks()
+
+    def fault(self, row: int | np.integer, message: str) -> PhylolexError:
+        return PhylolexError(f"{self.path}: {self.place(int(row))}: {message}")
+
+    def part(self, rows: np.ndarray) -> Source:
+        return dataclasses.replace(
+            self, table=self.table.take(rows), place=lambda row: self.place(int(rows[row]))
+        )
