@@ -1,27 +1,60 @@
 """The commands that read and write other tools' files."""
 
+import logging
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from phylolex.cli.options import AsJson, GraphName, StudyFolder
+from cyclopts import Parameter
+
+from phylolex.cli.options import AsJson, GraphName, RunName, StudyFolder
 from phylolex.cli.output import print_json, print_table
-lazy from phylolex import graphstore
+from phylolex.evo import PhylolexError
+lazy from phylolex import analysis, graphstore
+lazy from phylolex.graphstore.exchange.formats import format_of
+
+log = logging.getLogger(__name__)
 
 _SHOWN = ("taxa", "roots", "leaves", "max_depth", "living_from")
 
 
 def export(
-    study: StudyFolder, file: Path, /, *, graph: GraphName = None, json: AsJson = False
+    study: StudyFolder,
+    file: Path,
+    /,
+    *,
+    run: RunName = None,
+    collapse: Annotated[bool, Parameter(show_default=False)] = False,
+    graph: GraphName = None,
+    json: AsJson = False,
 ) -> None:
-    """Write an assembly graph or a mutation network for other tools.
+    """Write a run's phylogeny, an assembly graph or a mutation network for other tools.
+
+    With neither --run nor --graph, a .graphml file gets the study's graph if it has one, and any
+    other file its only run.
 
     Parameters
     ----------
     file
-        A name that ends in .graphml.
+        A name that ends in .csv, .tsv, .json, .nwk, .graphml or .parquet. Add .gz to gzip text.
+    collapse
+        Merge each taxon with its parent where they have the same phenotype.
     """
-    record = graphstore.Study(study).graph(graph)
-    graphstore.export(record, file)
+    means_run = run is not None or collapse
+    if means_run and graph is not None:
+        raise PhylolexError("--graph cannot go with --run or --collapse; export one at a time")
+    opened = graphstore.Study(study)
+    has_runs = bool(opened.ids(graphstore.Run))
+    has_graphs = bool(opened.ids(graphstore.Assembly) or opened.ids(graphstore.Network))
+    suits_graph = has_graphs and (format_of(file) == "graphml" or not has_runs)
+    record: graphstore.Run | graphstore.Assembly | graphstore.Network
+    if graph is not None or (suits_graph and not means_run):
+        record = opened.graph(graph)
+        graphstore.export(record, file)
+        if graph is None and has_runs:
+            log.info("Wrote %s %s. For a run's phylogeny, give --run.", record.kind, record.id)
+    else:
+        record = opened.run(run)
+        graphstore.export(analysis.collapse_by_phenotype(record) if collapse else record, file)
     if json:
         print_json({record.kind: record.id, "file": str(file)})
 

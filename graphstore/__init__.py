@@ -1,8 +1,9 @@
 """Where runs are kept: the study folder, which is the record, and Neo4j, which mirrors it."""
 
 lazy from phylolex.graphstore.assembly import Assembly
+lazy from phylolex.graphstore.exchange.exporting import export
+lazy from phylolex.graphstore.exchange.graphs import to_networkx
 lazy from phylolex.graphstore.exchange.importing import import_files
-lazy from phylolex.graphstore.graph_export import export, to_networkx
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query

@@ -16,7 +16,8 @@ _INTEGER = r"-?(?:0|[1-9]\d*)"
 # Leading zeros make a code, and a float would round a longer run of digits.
 _UNSIGNED = r"(?:(?:0|[1-9]\d{0,14})|(?:0|[1-9]\d*)\.\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = rf"[-+]?(?:{_UNSIGNED}|(?i:inf|infinity|nan))"
-NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity|nan))"
+FINITE_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = rf"{FINITE_NUMBER}|[-+]?(?i:inf|infinity|nan)"
 _BOOLEAN = "(?i:true|false)"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _SAMPLE = 200

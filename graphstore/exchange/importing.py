@@ -22,6 +22,7 @@ from phylolex.graphstore.exchange.imported import Choices, Imported, imported
 from phylolex.graphstore.exchange.source import Source
 from phylolex.graphstore.labels import check_label
 from phylolex.graphstore.study import Run, Study, StudyPath
+lazy from phylolex.graphstore.exchange import newick, structured
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,14 @@ def _read(path: Path) -> Source:
     match format_of(path):
         case "spop":
             return read_spop(path)
+        case "json" | "jsonl":
+            return structured.read_json(path)
+        case "parquet":
+            return structured.read_parquet(path)
+        case "graphml":
+            return structured.read_graphml(path)
+        case "newick":
+            return newick.read_newick(path)
     return read_delimited(path)
 
 

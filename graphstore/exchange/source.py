@@ -12,6 +12,7 @@ from phylolex.evo import PhylolexError
 
 MAX_BYTES = 2**30
 MAX_TAXA = 20_000_000
+MAX_COLUMNS = 2_000
 PARENT_COLUMNS = ("ancestor_list", "ancestor_id", "parent_id")
 """In order of preference."""
 

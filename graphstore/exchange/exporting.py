@@ -1,0 +1,73 @@
+"""Writing a phylogeny or a graph for other tools."""
+
+import contextlib
+import functools
+import gzip
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.assembly import Assembly
+from phylolex.graphstore.exchange.formats import format_of, is_gzipped
+from phylolex.graphstore.network import Network
+from phylolex.graphstore.study import Run
+lazy from phylolex.graphstore.exchange import graphs, writers
+lazy from phylolex.graphstore.exchange.portable import portable_table, tree_of
+lazy from phylolex.graphstore.tree import Tree
+
+
+def export(thing: Run | Tree | Assembly | Network, file: str | os.PathLike[str]) -> None:
+    """Write in the format that the file's ending names. If that fails, the file is as it was.
+
+    A phylogeny can be .csv, .tsv, .json, .nwk, .graphml or .parquet, and a mutation network or an
+    assembly graph .graphml. Text is gzipped if .gz follows.
+    """
+    path = Path(file)
+    kind = format_of(path)
+    if isinstance(thing, Assembly | Network):
+        if kind != "graphml":
+            raise PhylolexError(f"{file} should end in .graphml")
+        with _replacing(path) as stream:
+            graphs.write_graphml(stream, thing)
+        return
+    write = {
+        "csv": writers.write_csv,
+        "tsv": functools.partial(writers.write_csv, separator="\t"),
+        "json": writers.write_json,
+        "newick": writers.write_newick,
+        "graphml": writers.write_graphml,
+        "parquet": None if is_gzipped(path) else writers.write_parquet,
+    }.get(kind or "")
+    if write is None:
+        raise PhylolexError(
+            f"{file} should end in .parquet, or in .csv, .tsv, .json, .nwk or .graphml, "
+            "with or without .gz"
+        )
+    tree = tree_of(thing)
+    table = portable_table(thing, tree)
+    with _replacing(path) as stream:
+        write(stream, table, tree)
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the path's place once it is whole. A ValueError says why it cannot be."""
+    target = path.resolve()
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with contextlib.ExitStack() as cleanup, partial.open("xb") as file:
+            cleanup.callback(partial.unlink, missing_ok=True)
+            if is_gzipped(path):
+                with gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0) as packed:
+                    yield cast(BinaryIO, packed)
+            else:
+                yield file
+            file.flush()
+            os.fsync(file.fileno())
+            partial.replace(target)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise PhylolexError(f"cannot write {path}: {reason}") from None

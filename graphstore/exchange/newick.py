@@ -1,0 +1,152 @@
+"""Reading Newick, with the annotations of NHX and BEAST as columns."""
+
+import functools
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.evo import table_file
+from phylolex.graphstore.exchange import cells, newick_syntax
+from phylolex.graphstore.exchange.newick_syntax import LABEL, LENGTH, LENGTH_END, PARENT, PLACE
+from phylolex.graphstore.exchange.source import (
+    MAX_BYTES,
+    MAX_COLUMNS,
+    PARENT_COLUMNS,
+    Source,
+    check_row_count,
+    column_key,
+)
+
+NHX = "&&NHX"
+_BETWEEN = "\x1f"
+
+
+def read_newick(path: Path) -> Source:
+    with table_file.file_text(path, MAX_BYTES) as text:
+        if text[:100].lstrip().upper().startswith("#NEXUS"):
+            raise ValueError("it is NEXUS; save its trees as Newick")
+        content = text.encode()
+        place = functools.partial(_place, content)
+        check_row_count(marks := sum(map(content.count, b"(,;")) + 1)
+        nodes = np.zeros((marks, LENGTH_END + 1), np.int64)
+        notes = np.zeros((content.count(b"["), 3), np.int64)
+        count, noted, fault, at = newick_syntax.parse(np.frombuffer(content, "u1"), nodes, notes)
+        if fault:
+            raise ValueError(f"{place(at)}: {newick_syntax.FAULTS[fault]}")
+        nodes, notes = nodes[:count], notes[:noted]
+        labels = _unquoted(_texts(content, nodes[:, LABEL : LABEL + 2]))
+        lengths = _texts(content, nodes[:, LENGTH : LENGTH + 2])
+        for node in np.flatnonzero(_are_bad_lengths(lengths, labels, nodes))[:1]:
+            raise ValueError(
+                f"{place(nodes[node, LENGTH])}: a branch length is not a plain number like 1234.5"
+            )
+        annotations = _annotations(_texts(content, notes[:, 1:]), notes[:, 0], count)
+    columns, split = _columns(nodes[:, PARENT].copy(), labels, lengths, annotations)
+    table, literal = pa.table(columns), frozenset({"name"})
+    return Source(path, "newick", table, lambda row: place(nodes[row, PLACE]), literal, split)
+
+
+def _place(content: bytes, at: int) -> str:
+    before = content[:at].decode(errors="ignore")
+    return f"line {before.count('\n') + 1}, column {len(before) - before.rfind('\n')}"
+
+
+def _texts(content: bytes, spans: np.ndarray) -> pa.Array:
+    """The text between each start and end, or null if there is none."""
+    order = np.argsort(spans[:, 0], kind="stable")
+    bounds = np.append(spans[order].ravel(), len(content))
+    parts = pa.LargeStringArray.from_buffers(len(bounds) - 1, *map(pa.py_buffer, (bounds, content)))
+    places = np.empty(len(spans), np.int64)
+    places[order] = 2 * np.arange(len(spans))
+    taken = parts.take(pa.array(places, mask=spans[:, 0] == spans[:, 1]))
+    return pc.ascii_trim_whitespace(taken).cast(pa.string())
+
+
+def _unquoted(labels: pa.Array) -> pa.Array:
+    is_quoted = pc.and_(pc.starts_with(labels, "'"), pc.ends_with(labels, "'"))
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(labels, 1, -1), "''", "'")
+    return pc.if_else(is_quoted, inner, labels)
+
+
+def _are_bad_lengths(lengths: pa.Array, labels: pa.Array, nodes: np.ndarray) -> np.ndarray:
+    is_bad = cells.mask(pc.invert(cells.matches(lengths, cells.FINITE_NUMBER)))
+    if ord(".") in cells.text_bytes(lengths)[0]:
+        return is_bad
+    # A decimal comma, as in a:0,5, reads as a leaf named 5 that has no length.
+    is_fraction = cells.mask(pc.ascii_is_decimal(labels)) & (nodes[:, LENGTH] == 0)
+    is_fraction &= nodes[:, LABEL] == nodes[:, PLACE]
+    is_cut: np.ndarray = np.isin(nodes[:, LENGTH_END] + 1, nodes[is_fraction, LABEL])
+    return is_bad | (is_cut & (nodes[:, LENGTH] > 0))
+
+
+def _annotations(notes: pa.Array, owners: np.ndarray, count: int) -> dict[str, pa.Array]:
+    """A column for each key in [&&NHX:key=value:...] and [&key=value,...]."""
+    is_nhx = pc.starts_with(notes, NHX)
+    others = cells.blanked(notes, pc.or_(is_nhx, pc.invert(pc.starts_with(notes, "&"))))
+    notes = pc.if_else(
+        is_nhx,
+        pc.replace_substring(notes, ":", _BETWEEN),
+        pc.replace_substring_regex(others, r'(?:^&|,)\s*([^=,{}"]+=)', rf"{_BETWEEN}\1"),
+    )
+    entries = pc.split_pattern(notes, _BETWEEN)
+    owners = np.repeat(owners, np.diff(cells.offsets(entries)))
+    pairs = pc.split_pattern(entries.flatten(), "=", max_splits=1)
+    starts = cells.offsets(pairs)
+    is_pair = np.diff(starts) == 2
+    owners, starts, words = owners[is_pair], starts[:-1][is_pair], pairs.flatten()
+    keys = pc.dictionary_encode(words.take(starts))
+    if len(keys.dictionary) > MAX_COLUMNS:
+        raise ValueError(f"its comments have over {MAX_COLUMNS:,} keys, which is the limit")
+    columns, codes = {}, keys.indices.to_numpy()
+    for code, key in enumerate(keys.dictionary.to_pylist()):
+        places, is_its = np.full(count, -1), codes == code
+        places[owners[is_its]] = starts[is_its] + 1
+        values = pc.ascii_trim(words.take(pa.array(places, mask=places < 0)), '" ')
+        columns[unquote(key.strip())] = _unescaped(values)
+    return columns
+
+
+def _unescaped(values: pa.Array) -> pa.Array:
+    if ord("%") not in cells.text_bytes(values)[0]:
+        return values
+    coded = pc.dictionary_encode(values)
+    return pa.array(map(unquote, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def _identifies(words: pa.Array | None) -> pa.Array | None:
+    """The words as ids, if every node has its own integer."""
+    ids = None if words is None or words.null_count else cells.integers(words)
+    return ids if ids is not None and pc.count_distinct(ids).as_py() == len(ids) else None
+
+
+def _columns(
+    parent: np.ndarray, labels: pa.Array, lengths: pa.Array, annotations: dict[str, pa.Array]
+) -> tuple[dict[str, pa.Array], tuple[str, ...]]:
+    """The table, and the column to split it by. Trees whose nodes have ids are one forest."""
+    is_root, columns = parent < 0, {}
+    split: tuple[str, ...] = ()
+    noted_ids, label_ids = _identifies(annotations.get("id")), _identifies(labels)
+    ids = label_ids if noted_ids is None else noted_ids
+    if noted_ids is not None:
+        del annotations["id"]
+    if ids is None:
+        tree = is_root.cumsum()
+        ids = pa.array(np.arange(len(parent)) - np.flatnonzero(is_root)[tree - 1])
+        if is_root.sum() > 1:
+            columns["tree"], split = pa.array(tree), ("tree",)
+    columns |= {"id": ids, "ancestor_id": ids.take(pa.array(parent, mask=is_root))}
+    is_named = labels.null_count < len(labels) and (label_ids is None or label_ids != ids)
+    if is_named and not (noted_ids is not None and "name" in annotations):
+        columns["name"] = labels
+    if lengths.null_count < len(lengths) and "origin_time" not in map(column_key, annotations):
+        columns["branch_length"] = lengths = lengths.cast(pa.float64())
+        distances = newick_syntax.distances(parent, lengths.to_numpy(zero_copy_only=False).copy())
+        columns["origin_time"] = pa.array(distances, from_pandas=True)
+    for name, values in annotations.items():
+        while name in columns or column_key(name) == PARENT_COLUMNS[0]:
+            name = f"source_{name}"
+        columns[name] = values
+    return columns, split

@@ -1,0 +1,85 @@
+"""A phylogeny as one table with the ALife Data Standard's names, which every export starts from."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.lifetimes import LEAVES, LIFE_FLAGS
+from phylolex.graphstore.exchange.source import column_key
+from phylolex.graphstore.study import Run
+from phylolex.graphstore.tree import Tree
+
+_STANDARD = ("origin_time", "destruction_time", "score")
+
+
+def tree_of(thing: Run | Tree) -> Tree:
+    return thing.tree() if isinstance(thing, Run) else thing
+
+
+def portable_table(thing: Run | Tree, tree: Tree) -> pa.Table:
+    """In the order of `tree`. An imported run leaves out what importing works out again."""
+    columns = {name: tree.taxa[name].combine_chunks() for name in tree.taxa.column_names}
+    run = thing if isinstance(thing, Run) else None
+    if run and run.is_imported:
+        del columns["depth"], columns["child_taxa"]
+        _restore_phenotypes(columns, run)
+    elif run:
+        if run.has_phenotypes:
+            columns["phenotype_id"] = columns["phenotype"]
+            columns["phenotype"] = phenotype_scores(run, tree)
+        columns |= mutation_lists(run, tree)
+    for name in (*_STANDARD, "phenotype"):
+        is_empty = name in columns and columns[name].null_count == len(tree)
+        if is_empty and not (name == "destruction_time" and tree.living.all()):
+            del columns[name]
+    columns.pop("living", None)
+    if run and run.result.get("living_from") == LEAVES:
+        columns.pop("destruction_time", None)  # an assumption must not become a statement
+    elif not _says_who_lives(columns, tree, trusts_flags=run is not None):
+        columns["extant"] = pa.array(tree.living)
+    first = {
+        "id": columns["id"],
+        "ancestor_list": _grouped(tree.ids[tree.parents], tree.parent_counts),
+    }
+    return pa.table(first | columns)
+
+
+def _restore_phenotypes(columns: dict[str, pa.Array], run: Run) -> None:
+    """Put the file's own values in place of their ids."""
+    name = run.manifest["settings"]["phenotype_column"]
+    if name and column_key(name) == "phenotype":
+        kept = [own for own in columns if own.endswith("source_phenotype")]
+        columns["phenotype"] = columns.pop(max(kept, key=len))
+    elif name in columns and run.has_phenotypes:
+        columns["phenotype"] = columns[name]
+
+
+def _says_who_lives(columns: dict[str, pa.Array], tree: Tree, *, trusts_flags: bool) -> bool:
+    for name, values in columns.items() if trusts_flags else ():
+        if column_key(name) in LIFE_FLAGS and values.null_count < len(values):
+            return True
+    ends = columns.get("destruction_time")
+    return ends is not None and ends.null_count == tree.living.sum() < len(tree)
+
+
+def _grouped(items: pa.Array | np.ndarray, counts: np.ndarray) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.cumulative_sum(counts, include_initial=True), items)
+
+
+def phenotype_scores(run: Run, tree: Tree) -> pa.Array:
+    phenotypes = run.table("phenotypes")
+    rows = pc.index_in(tree.taxa["phenotype"], phenotypes["id"].combine_chunks())
+    return phenotypes["scores"].take(rows).combine_chunks()
+
+
+def mutation_lists(run: Run, tree: Tree) -> dict[str, pa.Array]:
+    """Each column of the mutations as a list for each taxon, named as in Neo4j."""
+    mutations = run.table("mutations")
+    owners = tree.positions(mutations["taxon"].to_numpy())
+    mutations = mutations.drop_columns("taxon").take(np.argsort(owners, kind="stable"))
+    counts = np.bincount(owners, minlength=len(tree))
+    return {
+        f"mutation_{name}": _grouped(cells.typed(values.combine_chunks(), literal=True), counts)
+        for name, values in zip(mutations.column_names, mutations.columns, strict=True)
+    }

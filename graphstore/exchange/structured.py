@@ -1,0 +1,194 @@
+"""Reading the formats that have a structure of their own: JSON, Parquet and GraphML."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from phylolex.evo import PhylolexError, table_file
+from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.source import (
+    MAX_BYTES,
+    MAX_COLUMNS,
+    PARENT_COLUMNS,
+    Source,
+    check_row_count,
+    column_key,
+)
+
+type Columns = dict[str, list[Any]]
+type Place = Callable[[int], str]
+
+_SHAPES = "it should be a list of taxa, an object of taxa by id, or an object of columns"
+_TYPE_OF = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
+
+
+def _numbered(row: int) -> str:
+    return f"record {row + 1}"
+
+
+def read_json(path: Path) -> Source:
+    with table_file.file_text(path, MAX_BYTES) as text:
+        try:
+            columns, place = _columns(_parse(text))
+            table = pa.table({name: _array(values) for name, values in columns.items()})
+        except RecursionError:
+            raise ValueError(f"it is nested too deeply; {_SHAPES}") from None
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {error.lineno}: it is not JSON: {error.msg}") from None
+    return Source(path, "json", table, place)
+
+
+def _parse(text: str) -> Any:
+    """The file's one value, or the list of its values if there is one on each line."""
+    decoder, values, end = json.JSONDecoder(object_pairs_hook=_without_repeats), [], 0
+    last = len(text.rstrip())
+    while end < last or not values:
+        while end < last and text[end].isspace():
+            end += 1
+        value, end = decoder.raw_decode(text, end)
+        values.append(value)
+    return values[0] if len(values) == 1 else values
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} is repeated in one object")
+    return found
+
+
+def _columns(value: Any) -> tuple[Columns, Place]:
+    if isinstance(value, list):
+        return _from_records(value, _numbered), _numbered
+    if not isinstance(value, dict):
+        raise ValueError(_SHAPES)
+    kinds = set(map(type, value.values()))
+    if any(column_key(name) in PARENT_COLUMNS for name in value):
+        if kinds == {dict}:  # pandas' orient="columns"
+            index = list(dict.fromkeys(itertools.chain.from_iterable(value.values())))
+            columns = {name: list(map(column.get, index)) for name, column in value.items()}
+            return _with_ids(columns, index), _numbered
+        if kinds == {list} and len(set(map(len, value.values()))) > 1:
+            raise ValueError("its columns differ in length")
+        return (value, _numbered) if kinds == {list} else _columns([value])
+    if isinstance(names := value.get("columns"), list) and type(value.get("data")) is list:
+        for row, record in enumerate(value["data"]):  # pandas' orient="split"
+            if not isinstance(record, list) or len(record) != len(names):
+                raise ValueError(f"{_numbered(row)}: it should be a list of {len(names)} values")
+        pairs = [(str(name), [row[at] for row in value["data"]]) for at, name in enumerate(names)]
+        return _without_repeats(pairs), _numbered
+    if kinds == {dict} and not _is_wrapper(next(iter(value.values()))):
+        keys = list(value)
+
+        def place(row: int) -> str:
+            return f"{_numbered(row)}, with the key {keys[row]!r}"
+
+        return _with_ids(_from_records(list(value.values()), place), keys), place
+    if len(inner := list(filter(_is_wrapper, value.values()))) != 1:
+        raise ValueError(_SHAPES)
+    return _columns(inner[0])
+
+
+def _is_wrapper(value: Any) -> bool:
+    """Whether it holds taxa, as `data` does beside a schema or other notes."""
+    if not isinstance(value, list | dict):
+        return False
+    first = next(iter(value.values() if isinstance(value, dict) else value), None)
+    return isinstance(first, dict) and "id" in map(column_key, first)
+
+
+def _from_records(records: list[Any], place: Place) -> Columns:
+    check_row_count(len(records))
+    if set(map(type, records)) - {dict}:
+        row = next(row for row, record in enumerate(records) if not isinstance(record, dict))
+        raise ValueError(f"{place(row)}: it is no object; {_SHAPES}")
+    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"its taxa have over {MAX_COLUMNS:,} properties, which is the limit")
+    return {name: [record.get(name) for record in records] for name in names}
+
+
+def _with_ids(columns: Columns, keys: list[str]) -> Columns:
+    return columns if "id" in map(column_key, columns) else {"id": keys} | columns
+
+
+def _array(values: list[Any]) -> pa.Array:
+    """Typed if the values agree. If not, text, which is typed later as a CSV file's is."""
+    kinds = set(map(type, values)) - {type(None)}
+    if is_list := kinds == {list}:
+        kinds = set(map(type, itertools.chain.from_iterable(filter(None, values)))) or {int}
+    kind = float if kinds == {int, float} else next(iter(kinds), str)
+    if kind in _TYPE_OF and (len(kinds) <= 1 or kinds == {int, float}):
+        try:
+            return pa.array(values, pa.large_list(_TYPE_OF[kind]) if is_list else _TYPE_OF[kind])
+        except OverflowError, pa.ArrowInvalid:  # integers with too many digits
+            pass
+    text = cells.as_text(values)
+    if is_list and float in kinds:  # JSON has no words for these
+        return pc.replace_substring_regex(text, '"(-?inf|nan)"', r"\1")
+    return text
+
+
+def read_parquet(path: Path) -> Source:
+    try:
+        with path.open("rb") as stream:
+            file = pq.ParquetFile(stream)
+            check_row_count(file.metadata.num_rows)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            if sum(group.total_byte_size for group in groups) > MAX_BYTES:
+                raise ValueError(f"it is over the limit of {MAX_BYTES / 2**20:g} MB")
+            table = file.read()
+    except (OSError, ValueError, pa.ArrowException) as error:
+        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise PhylolexError(f"cannot read {path}: {reason}") from None
+    literal = frozenset(table.column_names)
+    return Source(path, "parquet", table, lambda row: f"row {row + 1}", literal)
+
+
+def read_graphml(path: Path) -> Source:
+    with table_file.file_text(path, MAX_BYTES) as text:
+        try:
+            root = ElementTree.fromstring(text)
+        except ElementTree.ParseError as error:
+            raise ValueError(f"it is not XML: {error}") from None
+        records = _graphml_records(root)
+        columns = _from_records(records, _numbered)
+    table = pa.table({name: _array(values) for name, values in columns.items()})
+    return Source(path, "graphml", table, lambda row: f"node {row + 1}")
+
+
+def _graphml_records(root: ElementTree.Element) -> list[dict[str, Any]]:
+    space = root.tag.removesuffix("graphml")
+    graphs = list(root.iter(f"{space}graph"))
+    if len(graphs) != 1 or graphs[0].get("edgedefault") != "directed":
+        raise ValueError("it should hold one directed graph, with edges from parent to child")
+    names, defaults = {}, {}
+    for key in root.findall(f"{space}key"):
+        name = key.get("attr.name") or key.get("id", "")
+        is_taken = name in ("id", "ancestor_list")
+        names[key.get("id")] = name = f"source_{name}" if is_taken else name
+        if key.get("for", "all") in ("node", "all"):
+            defaults[name] = key.findtext(f"{space}default")
+    records: list[dict[str, Any]] = [
+        {"id": node.get("id"), "ancestor_list": []}
+        | defaults
+        | {
+            names.get(key := data.get("key", ""), key): data.text
+            for data in node.iter(f"{space}data")
+        }
+        for node in graphs[0].findall(f"{space}node")
+    ]
+    parents = {record["id"]: record["ancestor_list"] for record in records}
+    for number, edge in enumerate(graphs[0].findall(f"{space}edge"), 1):
+        if edge.get("target") not in parents or edge.get("source") is None:
+            raise ValueError(f"edge {number}: it does not join two of the nodes")
+        parents[edge.get("target")].append(edge.get("source"))
+    return records
