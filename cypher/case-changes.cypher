@@ -15,7 +15,7 @@ WITH t, before, after WHERE before[1] <> after
 WITH t, before[0] AS parent, before[1].scores AS was, after.scores AS now
 RETURN t.id AS id, parent.id AS parent, t.depth AS depth, t.origin_time AS origin_time,
        t.score AS score,
-       coalesce(t.mutation_text, [i IN range(0, size(t.mutation_site) - 1) |
+       coalesce(t.mutation_text, [i IN range(0, coalesce(size(t.mutation_site), 0) - 1) |
          toString(t.mutation_site[i]) + ': ' + toString(t.mutation_value[i])]) AS mutations,
        [i IN range(0, size(now) - 1) WHERE now[i] > was[i]] AS gained,
        [i IN range(0, size(now) - 1) WHERE now[i] < was[i]] AS lost

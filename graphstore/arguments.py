@@ -63,6 +63,8 @@ def named_arguments(study: Study, named: NamedQuery, given: Mapping[str, Any]) -
             values[name] = _PLAIN[name](name, value)
         elif isinstance(value, Iterable) and not isinstance(value, str) and "list" in meaning:
             values[name] = [_whole_number(name, each, "a taxon's id") for each in value]
+            if not values[name]:
+                raise PhylolexError(f"{name} lists no taxa")
             taxa += values[name]
         else:
             values[name] = _whole_number(name, value, "a taxon's id")

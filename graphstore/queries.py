@@ -100,7 +100,7 @@ def ask(
         if not named:
             mirror.catch_up(arguments.records)
             return _answer(mirror, Query(cypher, timeout=timeout), arguments.values, write)
-        with _prepared(mirror, arguments), _session(mirror, write=False, hints=False) as session:
+        with _prepared(mirror, named, arguments), _session(mirror, write=False, hints=False) as session:
             result = _run(session, Query(named.as_one_list, timeout=timeout), arguments.values)
             [[rows]] = result.values()
     if named.empty_meaning and not rows:
@@ -111,13 +111,17 @@ def ask(
 
 
 @contextlib.contextmanager
-def _prepared(mirror: Mirror, arguments: Arguments) -> Iterator[None]:
-    """Load what a named query reads, and keep it at one whole save."""
+def _prepared(mirror: Mirror, named: NamedQuery, arguments: Arguments) -> Iterator[None]:
+    """Load what a named query reads, and keep it at one whole save if that matters."""
     for record in arguments.records:
         if not record.finished:
             message = "The %s %s is unfinished; the answer is of its last save, once loaded."
             log.warning(message, record.kind, record.id)
-    with mirror.steady(arguments.records):
+    # Ancestors never change, so a question of them alone need not wait for a stream.
+    is_of_runs = all(isinstance(record, Run) for record in arguments.records)
+    if is_of_ancestors := is_of_runs and not (named.needs or named.pruned_caveat):
+        mirror.catch_up(arguments.records)
+    with contextlib.nullcontext() if is_of_ancestors else mirror.steady(arguments.records):
         if arguments.taxa and isinstance(run := arguments.records[0], Run):
             for (absent,) in mirror.graph.values(_ABSENT_TAXA, run=run.id, ids=arguments.taxa):
                 raise run.no_such_taxon(absent)

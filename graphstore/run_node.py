@@ -38,7 +38,7 @@ def results(run: Run, tree: Tree) -> dict[str, Any]:
     mrcas = tree.mrcas_of_living()
     return {renamed.get(name, name): value for name, value in run.result.items()} | {
         "living_taxa": int(tree.living.sum()),
-        "mrca": tree.ids[mrcas].tolist(),
+        "mrca": sorted(tree.ids[mrcas].tolist()),
         "takeover_time": _takeover_time(run, tree, mrcas),
     }
 

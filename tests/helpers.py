@@ -29,9 +29,11 @@ def json_of(*arguments):
 
 def endless_run(study, *options):
     """A run in another process, which goes on until it is signalled."""
-    settings = "--population 60 --traits 10 --mutation-rate 0.002 --generations 900000000"
+    usual = {"--population": "60", "--traits": "10", "--mutation-rate": "0.002"}
+    settings = [word for pair in usual.items() if pair[0] not in options for word in pair]
+    endless = ("--generations", "900000000", "--seed", "20270106")
     return subprocess.Popen(
-        [PHYLOLEX, "run", str(study), *settings.split(), "--seed", "20270106", *options],
+        [PHYLOLEX, "run", str(study), *settings, *endless, *options],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -68,6 +70,13 @@ def assert_graph_equals(graph, run):
             expected[mutation["taxon"]][f"mutation_{name}"].append(mutation[name])
     match = "MATCH (t:Taxon {run: $run}) WHERE t.id IS NOT NULL "
     [[taxa]] = graph.values(match + "WITH t ORDER BY t.id RETURN collect(t{.*})", run=run.id)
+    for taxon in taxa:  # the named queries' tests see to these
+        del taxon["jump"]
+        assert (taxon.pop("living_descendants", None) is None) == (taxon["depth"] > 0)
+    marked = "MATCH (t:{} {{run: $run}}) RETURN t.id ORDER BY t.id"
+    for label, lacks in [("Living", "destruction_time"), ("Founder", "depth")]:
+        due = [[taxon["id"]] for taxon in taxa if not taxon.get(lacks)]
+        assert graph.values(marked.format(label), run=run.id) == due
     assert taxa == list(expected.values())
     [[edges]] = graph.values(
         match + "MATCH (p)-[:PARENT_OF]->(t) RETURN collect([p.id, t.id])", run=run.id
