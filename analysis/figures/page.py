@@ -1,0 +1,67 @@
+"""What the figures of runs share: the page, its type, titles, legends and time axes."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+WIDTH, DPI = 7.2, 300  # inches, as two columns of a journal
+STYLE: frozendict[Any, Any] = frozendict(
+    {
+        "text.parse_math": False,
+        "text.usetex": False,
+        "font.size": 8,
+        "axes.linewidth": 0.6,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": 8,
+        "axes.titlelocation": "left",
+        "legend.frameon": False,
+    }
+)
+_TITLE_LETTERS, _NOTE_LETTERS = 80, 125
+
+
+def page(height: float, title: str, *notes: str) -> Figure:
+    """An empty figure. The notes say what a reader must know so as not to be misled."""
+    lines = textwrap.wrap(" ".join(filter(None, notes)), _NOTE_LETTERS)
+    figure = Figure((WIDTH, height), dpi=DPI)
+    heading = 0.26 + 0.125 * len(lines)
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - heading / height))
+    figure.text(0.01, 1 - 0.06 / height, plain(title, _TITLE_LETTERS), size=10, va="top")
+    figure.text(0.01, 1 - 0.25 / height, "\n".join(lines), size=7, va="top", color="#444444")
+    return figure
+
+
+def plain(value: object, letters: int = 28) -> str:
+    """A user's text on one short line, without the control characters that SVG forbids."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(value))
+    if len(text) <= letters:
+        return text
+    return f"{text[: letters // 2]}…{text[-((letters - 1) // 2) :]}"
+
+
+def counted(number: int, one: str, several: str) -> str:
+    return f"{number:,} {one if number == 1 else several}"
+
+
+def number_ticks(axis: Axis, *, whole: bool = False, most: int = 7) -> None:
+    """Ticks that give each number in full, as an offset in a corner is easily missed."""
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
+    axis.set_major_formatter(lambda value, _: f"{round(value, 14) + 0:,.12g}")
+
+
+def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+
+
+def side_legend(axes: Axes, title: str, entries: list[tuple[Artist, str]]) -> None:
+    handles, labels = zip(*entries, strict=True)
+    place: dict[str, Any] = {"loc": "outside right center", "alignment": "left"}
+    axes.figure.legend(handles, labels, title=title, fontsize=7, handlelength=1, **place)

@@ -1,0 +1,76 @@
+"""A phylogeny to draw, with what is known of its times, its history and its winner."""
+
+import numpy as np
+
+from phylolex.analysis.figures.page import counted, plain
+from phylolex.evo import PhylolexError
+from phylolex.graphstore import Run, Tree
+
+
+def run_title(run: Run) -> str:
+    settings = run.manifest["settings"]
+    origin = settings["source" if run.is_imported else "problem"]
+    return f"{run.label or f'run {run.id[:8]}'} ({plain(origin, 40)})" + (
+        ", unfinished" * (not run.finished)
+    )
+
+
+class Subject:
+    """`starts` are the taxa's origin times, or their depths unless every taxon has such a time."""
+
+    def __init__(self, tree: Tree, run: Run | None = None) -> None:
+        if not len(tree):
+            raise PhylolexError("the tree has no taxa")
+        self.tree, self.run = tree, run
+        self.name = f"run {run.id}" if run else "the tree"
+        self.winner: int | None = run.result.get("winner") if run else None
+        is_ours = run is not None and not run.is_imported
+        origins, destructions = self.numbers("origin_time"), self.numbers("destruction_time")
+        self.has_times = bool(np.isfinite(origins).all())
+        self.starts = origins if self.has_times else tree.depth.astype(np.float64)
+        self.time_label = "generation" if is_ours else "time"
+        if not self.has_times:
+            self.time_label = "depth (edges from the root), for want of origin times"
+        stated = destructions[np.isfinite(destructions) & self.has_times]
+        times = np.concatenate([self.starts, stated, [run.generation] if run and is_ours else []])
+        self.is_stepwise = bool((times % 1 == 0).all())
+        self.first = float(self.starts.min())
+        self.end = float(times.max()) + self.is_stepwise
+        """With whole times, the last lasts for one step, as each of the others does."""
+        self.stops = np.where(tree.living, self.end, destructions)
+        self.has_lifespans = bool(
+            self.has_times
+            and (is_ours or len(stated))
+            and np.isfinite(self.stops).all()
+            and (self.stops >= self.starts).all()
+        )
+        is_dead_end = (tree.child_counts == 0) & ~tree.living
+        self.history = run.history if run else "all" if is_dead_end.any() else "pruned"
+        self.are_individuals = bool(run and run.manifest["settings"].get("taxa") == "individual")
+
+    def title(self, what: str) -> str:
+        return f"{what} of {run_title(self.run)}" if self.run else what
+
+    def size(self) -> str:
+        return counted(len(self.tree), "taxon", "taxa")
+
+    def numbers(self, name: str) -> np.ndarray:
+        if name in self.tree.taxa.column_names:
+            return self.tree.numbers(name)
+        return np.full(len(self.tree), np.nan)
+
+    def position(self, taxon: int) -> int:
+        if isinstance(taxon, bool) or not isinstance(taxon, int | np.integer):
+            raise PhylolexError(f"taxon is {taxon!r}, but should be a taxon's id")
+        if not len(places := np.flatnonzero(self.tree.ids == taxon)):
+            if self.run:
+                raise self.run.no_such_taxon(taxon)
+            raise PhylolexError(f"the tree has no taxon {taxon}")
+        return int(places[0])
+
+    def lineage(self, taxon: int) -> np.ndarray:
+        """The mask of the taxon with this id and of all its ancestors."""
+        return self.tree.with_ancestors(np.arange(len(self.tree)) == self.position(taxon))
+
+    def called(self, taxon: int) -> str:
+        return f"the winner, taxon {taxon}" if taxon == self.winner else f"taxon {taxon}"

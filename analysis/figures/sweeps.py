@@ -1,0 +1,102 @@
+"""The loops behind the figures. Each node comes after its `parent`, which is -1 for a root."""
+
+import numpy as np
+
+from phylolex.evo.jit import kernel
+
+
+@kernel
+def farthest_tips(parent: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each node, the latest tip that it leads to. Nodes that share one make up a branch."""
+    tips = np.full(len(parent), -1)
+    for node in range(len(parent) - 1, -1, -1):
+        if tips[node] < 0:
+            tips[node] = node
+        above = parent[node]
+        if above >= 0 and (tips[above] < 0 or times[tips[node]] > times[tips[above]]):
+            tips[above] = tips[node]
+    return tips
+
+
+@kernel
+def heights(parent: np.ndarray, room: np.ndarray, tips: np.ndarray) -> np.ndarray:
+    """Each tip gets a row as high as its `room`, and a parent is midway between its children.
+
+    The child that carries on its parent's branch lies beyond the others.
+    """
+    count, room = len(parent), room.copy()
+    for node in range(count - 1, -1, -1):
+        if parent[node] >= 0:
+            room[parent[node]] += room[node]
+    floor, free = np.zeros(count), np.zeros(count + 1)  # the last is for the roots
+    for node in range(count):
+        above = parent[node]
+        if above >= 0 and tips[above] == tips[node]:
+            floor[node] = floor[above] + room[above] - room[node]
+        else:
+            floor[node] = free[above]
+            free[above] += room[node]
+        free[node] = floor[node]
+    low, high, height = np.full(count + 1, np.inf), np.full(count + 1, -np.inf), np.empty(count)
+    for node in range(count - 1, -1, -1):
+        is_tip = tips[node] == node
+        height[node] = floor[node] + room[node] / 2 if is_tip else (low[node] + high[node]) / 2
+        low[parent[node]] = min(low[parent[node]], height[node])
+        high[parent[node]] = max(high[parent[node]], height[node])
+    return height / free[count]
+
+
+@kernel
+def paint_lines(image: np.ndarray, lines: np.ndarray, colours: np.ndarray, width: int) -> None:
+    """A line is the pixels x0, y0, x1, y1. Later ones cover earlier ones."""
+    for line in range(len(lines)):
+        x0, y0, x1, y1 = lines[line, 0], lines[line, 1], lines[line, 2], lines[line, 3]
+        steps = max(abs(x1 - x0), abs(y1 - y0), 1)
+        for step in range(steps + 1):
+            left = x0 + (x1 - x0) * step // steps - width // 2
+            low = y0 + (y1 - y0) * step // steps - width // 2
+            for y in range(max(low, 0), min(low + width, image.shape[0])):
+                for x in range(max(left, 0), min(left + width, image.shape[1])):
+                    image[y, x] = colours[line]
+
+
+@kernel
+def band_founders(parent: np.ndarray, areas: np.ndarray, least: float) -> np.ndarray:
+    """Each taxon's nearest ancestor, or itself, that heads a band; -1 if it has none.
+
+    A taxon heads one if its area, with those of the descendants in no other band, reaches `least`.
+    So does the root above any band.
+    """
+    left, is_above_band = areas.copy(), np.zeros(len(parent), np.bool_)
+    for taxon in range(len(parent) - 1, -1, -1):
+        is_above_band[taxon] |= left[taxon] >= least
+        if parent[taxon] >= 0:
+            is_above_band[parent[taxon]] |= is_above_band[taxon]
+            if left[taxon] < least:
+                left[parent[taxon]] += left[taxon]
+    founders = np.full(len(parent), -1)
+    for taxon, above in enumerate(parent):
+        if left[taxon] >= least or (above < 0 and is_above_band[taxon]):
+            founders[taxon] = taxon
+        elif above >= 0:
+            founders[taxon] = founders[above]
+    return founders
+
+
+@kernel
+def stack_halves(
+    order: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, alive: np.ndarray, rows: int
+) -> np.ndarray:
+    """Which taxon is at the middle of each row at each time, or -1 when none is alive.
+
+    `order` names each taxon twice, and it takes half of its share at each place.
+    """
+    image, halves = np.full((len(alive), rows), -1), np.zeros(len(alive), np.int64)
+    filled = np.zeros(len(alive), np.int64)
+    for taxon in order:
+        for time in range(firsts[taxon], lasts[taxon]):
+            halves[time] += 1
+            while (2 * filled[time] + 1) * alive[time] <= halves[time] * rows:
+                image[time, filled[time]] = taxon
+                filled[time] += 1
+    return image.T

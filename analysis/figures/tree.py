@@ -1,0 +1,130 @@
+"""The figure of a tree against time."""
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from phylolex.analysis.figures.branches import FULL_ROWS, Branches
+from phylolex.analysis.figures.colours import VERMILION, colouring, rgba
+from phylolex.analysis.figures.page import add_legend, counted, number_ticks, page, plain
+from phylolex.analysis.figures.strokes import Strokes, draw_strokes
+from phylolex.analysis.figures.subject import Subject
+from phylolex.graphstore.tree import NONE
+
+_INK, _LINK = "#333333", "#b5a7d9"
+_NAMED_TIPS, _DOTTED_TAXA = 60, 150
+_NAME_COLUMNS = ("name", "taxon_label", "label")
+
+
+def tree_figure(
+    subject: Subject, colour: str | None, taxon: int | None, *, is_collapsed: bool = False
+) -> Figure:
+    """By default the colours are scores, and the marked lineage is the winner's."""
+    tree, branches = subject.tree, Branches(subject)
+    if colour is None and np.isfinite(subject.numbers("score")).any():
+        colour = "score"
+    key = None if colour is None else colouring(tree, colour)
+    colours = key.palette[key.codes] if key else rgba(_INK).repeat(len(tree), axis=0)
+    tips = len(branches.tips)
+    width = float(np.clip(120 / tips, 0.45, 1.3))
+    lines, owners = branches.lines(branches.shortest_first)
+    layers = [Strokes(lines, colours[owners], width)]
+    legend: dict[str, Artist] = {}
+    if tree.has_several_parents:
+        layers.insert(0, Strokes(_links(subject, branches), rgba(_LINK), 0.7 * width))
+        legend["from a further parent"] = Line2D([], [], color=_LINK)
+    taxon = subject.winner if taxon is None else taxon
+    if taxon is not None:
+        is_ancestor, outline = subject.lineage(taxon), "black" if key else VERMILION
+        lines, owners = branches.lines(branches.leading_to(is_ancestor))
+        links = _links(subject, branches, is_ancestor)
+        layers.append(Strokes(links, rgba(outline), 0.7 * width))
+        layers.append(Strokes(lines, rgba(outline), width + (1.7 if key else 0.7)))
+        if key:
+            layers.append(Strokes(lines, colours[owners], width + 0.5))
+        star = Line2D([], [], color=outline, linewidth=2, marker="*", ms=10, mfc="white", mew=0.8)
+        legend[f"lineage of {subject.called(taxon)}"] = star
+
+    height = float(np.clip(1.6 + 0.125 * tips, 3, 9)) if tips <= _NAMED_TIPS else 6
+    title = subject.title("Tree by phenotype" if is_collapsed else "Tree")
+    figure = page(height, title, *_notes(subject, branches, is_collapsed=is_collapsed))
+    panels = _panels(figure, subject, branches)
+    if tips <= _NAMED_TIPS:
+        _name_tips(panels[-1], subject, branches)
+    add_legend(figure, legend | (key.explain(panels) if key else {}))
+    figure.draw_without_rendering()  # settles the panels' sizes
+    for axes in panels:
+        draw_strokes(axes, layers)
+        if len(tree) <= _DOTTED_TAXA:
+            x, y = branches.points(np.arange(len(tree))).T
+            axes.scatter(x, y, s=12, c=colours / 255, edgecolors="white", lw=0.3, zorder=3)
+        if taxon is not None:
+            x, y = branches.points(np.array([subject.position(taxon)])).T
+            face = colours[subject.position(taxon)] / 255 if key else "white"
+            axes.plot(x, y, "*", ms=10, mfc=face, mec=outline, mew=0.8, zorder=4)
+    return figure
+
+
+def _notes(subject: Subject, branches: Branches, *, is_collapsed: bool) -> list[str]:
+    roots = int((subject.tree.parent == NONE).sum())
+    is_pruned = subject.history == "pruned" and subject.run is not None
+    return [
+        f"{subject.size()}, from {counted(roots, 'root', 'roots')}.",
+        "Only the living and their ancestors are recorded." * is_pruned,
+        "Each stands for connected taxa with one phenotype." * is_collapsed,
+        "Short branches get less room, and longer ones may cover them."
+        * (len(branches.tips) > FULL_ROWS),
+    ]
+
+
+def _links(subject: Subject, branches: Branches, children: np.ndarray | None = None) -> np.ndarray:
+    """A straight line for each edge that the branches leave out, or those into a mask's taxa."""
+    tree = subject.tree
+    is_further = tree.parents != tree.parent[tree.children]
+    if children is not None:
+        is_further &= children[tree.children]
+    ends = tree.parents[is_further], tree.children[is_further]
+    return np.hstack([branches.points(taxa) for taxa in ends])
+
+
+def _panels(figure: Figure, subject: Subject, branches: Branches) -> list[Axes]:
+    """All of the time; and its end again, if most of the branching is crowded there."""
+    end = float(branches.times.max())
+    span = end - subject.first or 1
+    ages = end - branches.fork_times
+    recent = ages[ages < 0.1 * span]
+    spans = [span]
+    if len(recent) > max(len(ages) / 2, 4) and (last := np.quantile(recent, 0.9)) > 0:
+        spans.append(1.2 * float(last))
+    panels = list(figure.subplots(1, len(spans), squeeze=False)[0])
+    for axes, shown in zip(panels, spans, strict=True):
+        margin = 0.015 * len(spans) * shown
+        axes.set(xlim=(end - shown - margin, end + margin), ylim=(1.02, -0.02), yticks=[])
+        axes.spines["left"].set_visible(False)
+        number_ticks(axes.xaxis, whole=subject.is_stepwise, most=7 if len(spans) == 1 else 4)
+        axes.set_xlabel(subject.time_label.replace(", ", ",\n", len(spans) - 1))
+    if len(panels) > 1:
+        panels[0].set_title("the whole tree")
+        panels[1].set_title("the shaded end, enlarged")
+        for axes in panels:
+            axes.axvspan(*panels[1].get_xlim(), color="#efefef", linewidth=0, zorder=-1)
+    return panels
+
+
+def _name_tips(axes: Axes, subject: Subject, branches: Branches) -> None:
+    """In a column on the right, with a faint line to each tip."""
+    taxa = subject.tree.taxa.take(branches.owners[branches.tips])
+    columns = [name for name in _NAME_COLUMNS if name in taxa.column_names]
+    names: pa.ChunkedArray = taxa[columns[0] if columns else "id"]
+    labels = [
+        plain(taxon if name is None else name, 36)
+        for name, taxon in zip(names.to_pylist(), taxa["id"].to_pylist(), strict=True)
+    ]
+    heights = branches.heights[branches.tips]
+    axes.set_yticks(heights, labels, size=7)
+    axes.tick_params(axis="y", length=0, labelleft=False, labelright=True, labelsize=7)
+    right = axes.get_xlim()[1]
+    axes.hlines(heights, branches.times[branches.tips], right, "#bbbbbb", ":", lw=0.5, zorder=0)
