@@ -11,6 +11,7 @@ lazy from phylolex.analysis.communities.probabilities import (
 )
 lazy from phylolex.analysis.demonstration import demo
 lazy from phylolex.analysis.figures import draw
+lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 lazy from phylolex.analysis.networks.landscaping import landscape
 lazy from phylolex.analysis.summary import stats
 
@@ -20,6 +21,7 @@ __all__ = [
     "TooMuchWorkError",
     "assemble",
     "check_prediction",
+    "collapse_by_phenotype",
     "demo",
     "draw",
     "estimate_lexicase_probabilities",

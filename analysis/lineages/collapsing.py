@@ -1,0 +1,84 @@
+"""The tree of phenotypes: runs of neutral mutations, each drawn together into one taxon."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phylolex.evo import PhylolexError
+from phylolex.evo.jit import kernel
+from phylolex.graphstore.study import Run
+from phylolex.graphstore.tree import NONE, Tree
+
+_OF_THE_FIRST = ("id", "origin_time", "score", "phenotype")
+
+
+def collapse_by_phenotype(source: Run | Tree) -> Tree:
+    """Each connected stretch of equal phenotype as one taxon, named for the first of them.
+
+    `collapsed_taxa` is how many it holds. It lives if any does, and else ends with the last.
+    A taxon with several parents joins a stretch only if all of them are in it, as other merges
+    could make a cycle. A taxon without a phenotype stays alone.
+    """
+    tree = source.tree([*_OF_THE_FIRST, "destruction_time"]) if isinstance(source, Run) else source
+    phenotypes = phenotype_codes(tree)
+    if (phenotypes == NONE).all():
+        name = f"run {source.id}" if isinstance(source, Run) else "the tree"
+        raise PhylolexError(f"{name} has no phenotypes to collapse by")
+    first, depth = _stretches(tree.parents, tree.children, phenotypes)
+    is_first = first == np.arange(len(tree))
+    stretch = (np.cumsum(is_first) - 1)[first]
+    living = np.bincount(stretch, tree.living) > 0
+
+    present = [name for name in _OF_THE_FIRST if name in tree.taxa.column_names]
+    columns = {name: tree.taxa[name].filter(is_first) for name in present}
+    if "destruction_time" in tree.taxa.column_names:
+        columns["destruction_time"] = _last_ends(tree.taxa["destruction_time"], stretch, living)
+    columns |= {"depth": depth[is_first], "living": living, "collapsed_taxa": np.bincount(stretch)}
+
+    between = is_first[tree.children]
+    parents, children = first[tree.parents[between]], tree.children[between]
+    if tree.has_several_parents:
+        distinct = np.sort(np.unique(children * len(tree) + parents, return_index=True)[1])
+        parents, children = parents[distinct], children[distinct]
+    edges = pa.table({"parent": tree.ids[parents], "child": tree.ids[children]})
+    return Tree(pa.table(columns), edges)
+
+
+def phenotype_codes(tree: Tree) -> np.ndarray:
+    """A number for each taxon's phenotype, or NONE."""
+    names = tree.taxa.column_names
+    if "phenotype" not in names or tree.taxa["phenotype"].null_count == len(tree):
+        return np.full(len(tree), NONE)
+    encoded = pc.dictionary_encode(tree.taxa["phenotype"].combine_chunks())
+    codes: np.ndarray = encoded.indices.fill_null(NONE).to_numpy().astype(np.int64)
+    return codes
+
+
+def _last_ends(ends: pa.ChunkedArray, stretch: np.ndarray, living: np.ndarray) -> pa.Array:
+    """Missing for a stretch that lives, and where the end of any of its taxa is unknown."""
+    if ends.null_count == len(ends):
+        return pa.nulls(len(living), ends.type)
+    known = ends.fill_null(0).to_numpy()
+    last = np.full(len(living), known.min())
+    np.maximum.at(last, stretch, known)
+    return pa.array(last, mask=living | (np.bincount(stretch, ends.is_null().to_numpy()) > 0))
+
+
+@kernel
+def _stretches(
+    parents: np.ndarray, children: np.ndarray, phenotypes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first taxon of each taxon's stretch, and that stretch's depth."""
+    first, depth = np.empty_like(phenotypes), np.empty_like(phenotypes)
+    edge = 0
+    for taxon in range(len(phenotypes)):
+        joined, deepest = NONE, -1
+        while edge < len(children) and children[edge] == taxon:
+            above = first[parents[edge]]
+            is_same = phenotypes[above] == phenotypes[taxon] != NONE
+            joined = above if is_same and (deepest < 0 or joined == above) else NONE
+            deepest = max(deepest, depth[above])
+            edge += 1
+        first[taxon] = taxon if joined == NONE else joined
+        depth[taxon] = deepest + (joined == NONE)
+    return first, depth
