@@ -9,14 +9,13 @@ from matplotlib.figure import Figure
 from phylolex.analysis.figures.page import STYLE
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Assembly, Network, Run
-lazy from phylolex import analysis
 lazy from phylolex.analysis.figures.assembly_graph import assembly_picture
 lazy from phylolex.analysis.figures.layers import render
 lazy from phylolex.analysis.figures.lineage import lineage_figure
 lazy from phylolex.analysis.figures.muller import muller_figure
 lazy from phylolex.analysis.figures.mutation_network import network_picture
 lazy from phylolex.analysis.figures.series import series_figure
-lazy from phylolex.analysis.figures.subject import Subject
+lazy from phylolex.analysis.figures.subject import Collapsed, Subject
 lazy from phylolex.analysis.figures.tree import tree_figure
 lazy from phylolex.graphstore import Tree
 
@@ -89,7 +88,7 @@ def _run_figure(
         return muller_figure(subject, colour)
     if figure == "lineage":
         return lineage_figure(subject, taxon)
-    return tree_figure(subject, colour, taxon)
+    return tree_figure(Collapsed(subject) if collapse else subject, colour, taxon)
 
 
 def _save(figure: Figure, file: Path) -> None:

@@ -19,8 +19,8 @@ from phylolex.graphstore import Tree
 DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 BLUE, VERMILION = DISTINCT[0], DISTINCT[5]
 MISSING, OTHER = "#c8c8c8", "#6b6b6b"
-# The palest yellows would not show as thin lines on white.
-SCALE = ListedColormap(colormaps["viridis"](np.linspace(0, 0.95, 256))).with_extremes(bad=MISSING)
+# Its yellow end would not show as thin lines on white.
+SCALE = ListedColormap(colormaps["plasma"](np.linspace(0, 0.85, 256))).with_extremes(bad=MISSING)
 
 
 def rgba(*colours: str) -> np.ndarray:

@@ -139,7 +139,7 @@ def _draw_cases(
         legend = {"passed": Patch(color=_PASSES(1.0)), "failed": Patch(color=_PASSES(0.0))}
     else:
         colours = ScalarMappable(Normalize(known.min(), known.max()), SCALE)
-        bar = axes.figure.colorbar(colours, ax=strip, fraction=0.5, pad=0.2, aspect=40)
+        bar = axes.figure.colorbar(colours, ax=strip, pad=1.2, shrink=0.6, aspect=25)
         bar.set_label("score on the case")
         number_ticks(bar.ax.yaxis)
     if len(known) < cases.size:

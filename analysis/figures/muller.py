@@ -16,7 +16,7 @@ from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.tree import NONE
 
-_TIMES, _ROWS, _BANDS = 1500, 1000, 150
+_TIMES, _ROWS, _SIDE_CLADES = 1500, 1000, 60
 
 
 class Bands:
@@ -25,7 +25,7 @@ class Bands:
     The band NONE has the small clades that descend from no other band.
     """
 
-    def __init__(self, subject: Subject, most: int = _BANDS) -> None:
+    def __init__(self, subject: Subject, most: int = _SIDE_CLADES) -> None:
         _require_every_lifespan(subject)
         span = subject.end - subject.first
         self.is_sampled = not subject.is_stepwise or span > _TIMES
@@ -38,8 +38,7 @@ class Bands:
         area_before = np.concatenate([[0], (1 / np.maximum(self.alive, 1)).cumsum()])
         areas = area_before[self._lasts] - area_before[self._firsts]
         parent = subject.tree.parent
-        least = areas.sum() / most if len(parent) > most else 0.0
-        self.founders = sweeps.band_founders(parent, areas, least)
+        self.founders = sweeps.nearest_marked(parent, _heads_a_band(parent, areas, most))
         self.nesting: nx.DiGraph[int] = nx.DiGraph()
         self.nesting.add_node(NONE)
         for founder in np.flatnonzero(self.founders == np.arange(len(parent))).tolist():
@@ -63,11 +62,29 @@ class Bands:
         return sweeps.stack_halves(order, self._firsts, self._lasts, self.alive, rows)
 
 
+def _heads_a_band(parent: np.ndarray, areas: np.ndarray, most: int) -> np.ndarray:
+    """The largest clades that have a larger sibling, and the largest sibling of each.
+
+    So bands begin where clades compete. To cut a lineage by size alone would show false sweeps.
+    """
+    if len(parent) <= most:
+        return np.ones(len(parent), bool)
+    by_size = np.argsort(-sweeps.clade_sums(parent, areas), kind="stable")
+    families, largest = np.unique(parent[by_size], return_index=True)
+    sides = np.delete(by_size, largest)[:most]
+    is_head = np.zeros(len(parent), bool)
+    is_head[sides] = is_head[by_size[largest[np.isin(families, [NONE, *parent[sides]])]]] = True
+    return is_head
+
+
 def muller_figure(subject: Subject, colour: str | None) -> Figure:
     bands = Bands(subject)
     key = None if colour is None else colouring(subject.tree, colour)
     taxa = bands.pixels(key.codes if key else bands.founders)
     pixels = key.palette[key.codes[taxa]] if key else _band_colours(bands)[bands.founders[taxa]]
+    if key and len(bands.nesting) > 2:
+        # Colours no longer tell bands apart, so a pale line parts them.
+        pixels[1:, :, 3][np.diff(bands.founders[taxa], axis=0) != 0] = 110
     pixels[taxa == NONE] = 0
     unit = "individuals" if subject.are_individuals else "taxa"
     count = len(bands.nesting) - 1
@@ -76,7 +93,7 @@ def muller_figure(subject: Subject, colour: str | None) -> Figure:
         subject.title("Muller plot"),
         f"{subject.size()} in {counted(count, 'nested clade', 'nested clades')}.",
         "Smaller clades are part of their parent's band." * (count < len(subject.tree)),
-        "Each taxon has its own colour." * bool(key),
+        "Pale lines part the bands." * bool(key),
         "A taxon counts once, however many members it has." * (not subject.are_individuals),
         f"Shares are those at {len(bands.times):,} evenly spaced times." * bands.is_sampled,
     )

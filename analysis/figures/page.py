@@ -50,10 +50,14 @@ def counted(number: int, one: str, several: str) -> str:
     return f"{number:,} {one if number == 1 else several}"
 
 
+def in_full(number: float) -> str:
+    return f"{number + 0:,.12g}"
+
+
 def number_ticks(axis: Axis, *, whole: bool = False, most: int = 7) -> None:
     """Ticks that give each number in full, as an offset in a corner is easily missed."""
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
-    axis.set_major_formatter(lambda value, _: f"{round(value, 14) + 0:,.12g}")
+    axis.set_major_formatter(lambda value, _: in_full(value))
 
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:

@@ -52,6 +52,8 @@ def series_figure(run: Run) -> Figure:
         axes.margins(x=0.01, y=0.08)
         axes.grid(color="#e8e8e8", linewidth=0.5)
         number_ticks(axes.yaxis, whole=bool((values.dropna() % 1 == 0).all()), most=4)
+        if values.nunique() == 1:
+            axes.set_yticks([values.max()])
     number_ticks(panels[-1].xaxis, whole=True)
     panels[-1].set_xlabel("generation")
     return figure

@@ -13,7 +13,7 @@ MOST_VECTORS = 5000
 
 
 class Strokes(NamedTuple):
-    lines: np.ndarray  # rows of x0, y0, x1, y1, none of which starts to the right of its end
+    lines: np.ndarray  # rows of x0, y0, x1, y1
     colours: np.ndarray  # RGBA bytes, for each line or for all
     width: float  # in points
 
@@ -21,7 +21,6 @@ class Strokes(NamedTuple):
 def draw_strokes(axes: Axes, layers: list[Strokes]) -> None:
     """Later lines cover earlier ones. The axes must have their limits and their size already."""
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
-    layers = [_from(left, layer) for layer in layers]
     if sum(len(layer.lines) for layer in layers) <= MOST_VECTORS:
         for lines, colours, width in layers:
             ends = list(lines.reshape(-1, 2, 2))
@@ -35,7 +34,7 @@ def draw_strokes(axes: Axes, layers: list[Strokes]) -> None:
     for lines, colours, width in layers:
         pixels = ((lines - corner) * scale).astype(np.int64)
         on_top = _last_of_equals(pixels)
-        packed = colours[on_top].view(np.uint32).ravel()
+        packed = np.broadcast_to(colours, (len(lines), 4))[on_top].view(np.uint32).ravel()
         sweeps.paint_lines(image, pixels[on_top], packed, max(1, round(width * DPI / 72)))
     show_pixels(axes, image.view(np.uint8).reshape(*image.shape, 4), (left, right, low, high))
 
@@ -43,16 +42,6 @@ def draw_strokes(axes: Axes, layers: list[Strokes]) -> None:
 def show_pixels(axes: Axes, pixels: np.ndarray, extent: tuple[float, float, float, float]) -> None:
     """Without blending, which would make colours that the key does not have."""
     axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
-
-
-def _from(left: float, layer: Strokes) -> Strokes:
-    """The parts of the lines that are to the right of a time."""
-    is_seen = layer.lines[:, 2] >= left
-    lines = layer.lines[is_seen]
-    cut = np.flatnonzero(lines[:, 0] < left)
-    x0, y0, x1, y1 = lines[cut].T
-    lines[cut, 0], lines[cut, 1] = left, y0 + (y1 - y0) * (left - x0) / (x1 - x0)
-    return Strokes(lines, np.broadcast_to(layer.colours, (len(is_seen), 4))[is_seen], layer.width)
 
 
 def _last_of_equals(pixels: np.ndarray) -> np.ndarray:

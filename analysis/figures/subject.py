@@ -5,6 +5,7 @@ import numpy as np
 from phylolex.analysis.figures.page import counted, plain
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Run, Tree
+lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 
 
 def run_title(run: Run) -> str:
@@ -30,7 +31,7 @@ class Subject:
         self.starts = origins if self.has_times else tree.depth.astype(np.float64)
         self.time_label = "generation" if is_ours else "time"
         if not self.has_times:
-            self.time_label = "depth (edges from the root), for want of origin times"
+            self.time_label = "depth (edges from a root)"
         stated = destructions[np.isfinite(destructions) & self.has_times]
         times = np.concatenate([self.starts, stated, [run.generation] if run and is_ours else []])
         self.is_stepwise = bool((times % 1 == 0).all())
@@ -74,3 +75,19 @@ class Subject:
 
     def called(self, taxon: int) -> str:
         return f"the winner, taxon {taxon}" if taxon == self.winner else f"taxon {taxon}"
+
+
+class Collapsed(Subject):
+    """The tree by phenotype. Any taxon of the whole tree names the stretch that holds it."""
+
+    def __init__(self, whole: Subject) -> None:
+        super().__init__(collapse_by_phenotype(whole.run or whole.tree), whole.run)
+        self._whole = whole
+
+    def size(self) -> str:
+        stretches = counted(len(self.tree), "stretch", "stretches")
+        return f"{self._whole.size()} in {stretches} of equal phenotype"
+
+    def position(self, taxon: int) -> int:
+        lineage = self._whole.tree.ids[self._whole.lineage(taxon)]
+        return super().position(lineage[np.isin(lineage, self.tree.ids)][-1])

@@ -24,10 +24,7 @@ def heights(parent: np.ndarray, room: np.ndarray, tips: np.ndarray) -> np.ndarra
 
     The child that carries on its parent's branch lies beyond the others.
     """
-    count, room = len(parent), room.copy()
-    for node in range(count - 1, -1, -1):
-        if parent[node] >= 0:
-            room[parent[node]] += room[node]
+    count, room = len(parent), clade_sums(parent, room)
     floor, free = np.zeros(count), np.zeros(count + 1)  # the last is for the roots
     for node in range(count):
         above = parent[node]
@@ -61,26 +58,24 @@ def paint_lines(image: np.ndarray, lines: np.ndarray, colours: np.ndarray, width
 
 
 @kernel
-def band_founders(parent: np.ndarray, areas: np.ndarray, least: float) -> np.ndarray:
-    """Each taxon's nearest ancestor, or itself, that heads a band; -1 if it has none.
+def clade_sums(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums = values.copy()
+    for node in range(len(parent) - 1, -1, -1):
+        if parent[node] >= 0:
+            sums[parent[node]] += sums[node]
+    return sums
 
-    A taxon heads one if its area, with those of the descendants in no other band, reaches `least`.
-    So does the root above any band.
-    """
-    left, is_above_band = areas.copy(), np.zeros(len(parent), np.bool_)
-    for taxon in range(len(parent) - 1, -1, -1):
-        is_above_band[taxon] |= left[taxon] >= least
-        if parent[taxon] >= 0:
-            is_above_band[parent[taxon]] |= is_above_band[taxon]
-            if left[taxon] < least:
-                left[parent[taxon]] += left[taxon]
-    founders = np.full(len(parent), -1)
-    for taxon, above in enumerate(parent):
-        if left[taxon] >= least or (above < 0 and is_above_band[taxon]):
-            founders[taxon] = taxon
+
+@kernel
+def nearest_marked(parent: np.ndarray, is_marked: np.ndarray) -> np.ndarray:
+    """Each node itself if it is marked, or else its nearest marked ancestor, or else -1."""
+    nearest = np.full(len(parent), -1)
+    for node, above in enumerate(parent):
+        if is_marked[node]:
+            nearest[node] = node
         elif above >= 0:
-            founders[taxon] = founders[above]
-    return founders
+            nearest[node] = nearest[above]
+    return nearest
 
 
 @kernel

@@ -9,9 +9,10 @@ from matplotlib.lines import Line2D
 
 from phylolex.analysis.figures.branches import FULL_ROWS, Branches
 from phylolex.analysis.figures.colours import VERMILION, colouring, rgba
-from phylolex.analysis.figures.page import add_legend, counted, number_ticks, page, plain
+from phylolex.analysis.figures.page import add_legend, counted, page, plain
 from phylolex.analysis.figures.strokes import Strokes, draw_strokes
-from phylolex.analysis.figures.subject import Subject
+from phylolex.analysis.figures.subject import Collapsed, Subject
+from phylolex.analysis.figures.time_scales import TimeScale, time_scales
 from phylolex.graphstore.tree import NONE
 
 _INK, _LINK = "#333333", "#b5a7d9"
@@ -19,9 +20,7 @@ _NAMED_TIPS, _DOTTED_TAXA = 60, 150
 _NAME_COLUMNS = ("name", "taxon_label", "label")
 
 
-def tree_figure(
-    subject: Subject, colour: str | None, taxon: int | None, *, is_collapsed: bool = False
-) -> Figure:
+def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figure:
     """By default the colours are scores, and the marked lineage is the winner's."""
     tree, branches = subject.tree, Branches(subject)
     if colour is None and np.isfinite(subject.numbers("score")).any():
@@ -29,7 +28,7 @@ def tree_figure(
     key = None if colour is None else colouring(tree, colour)
     colours = key.palette[key.codes] if key else rgba(_INK).repeat(len(tree), axis=0)
     tips = len(branches.tips)
-    width = float(np.clip(120 / tips, 0.45, 1.3))
+    width = float(np.clip(150 / tips, 0.65, 1.3))
     lines, owners = branches.lines(branches.shortest_first)
     layers = [Strokes(lines, colours[owners], width)]
     legend: dict[str, Artist] = {}
@@ -49,32 +48,37 @@ def tree_figure(
         legend[f"lineage of {subject.called(taxon)}"] = star
 
     height = float(np.clip(1.6 + 0.125 * tips, 3, 9)) if tips <= _NAMED_TIPS else 6
-    title = subject.title("Tree by phenotype" if is_collapsed else "Tree")
-    figure = page(height, title, *_notes(subject, branches, is_collapsed=is_collapsed))
-    panels = _panels(figure, subject, branches)
+    title = subject.title("Tree by phenotype" if isinstance(subject, Collapsed) else "Tree")
+    figure = page(height, title, *_notes(subject, branches))
+    scales = time_scales(subject, branches)
+    panels = list(figure.subplots(1, len(scales), squeeze=False)[0])
+    for axes, scale in zip(panels, scales, strict=True):
+        scale.frame(axes, subject, is_alone=len(scales) == 1)
+        axes.set(ylim=(1.02, -0.02), yticks=[])
+        axes.spines["left"].set_visible(False)
     if tips <= _NAMED_TIPS:
-        _name_tips(panels[-1], subject, branches)
+        _name_tips(panels[-1], scales[-1], subject, branches)
     add_legend(figure, legend | (key.explain(panels) if key else {}))
     figure.draw_without_rendering()  # settles the panels' sizes
-    for axes in panels:
-        draw_strokes(axes, layers)
+    for axes, scale in zip(panels, scales, strict=True):
+        draw_strokes(axes, [layer._replace(lines=scale.moved(layer.lines)) for layer in layers])
         if len(tree) <= _DOTTED_TAXA:
-            x, y = branches.points(np.arange(len(tree))).T
+            x, y = scale.moved(branches.points(np.arange(len(tree)))).T
             axes.scatter(x, y, s=12, c=colours / 255, edgecolors="white", lw=0.3, zorder=3)
         if taxon is not None:
-            x, y = branches.points(np.array([subject.position(taxon)])).T
+            x, y = scale.moved(branches.points(np.array([subject.position(taxon)]))).T
             face = colours[subject.position(taxon)] / 255 if key else "white"
             axes.plot(x, y, "*", ms=10, mfc=face, mec=outline, mew=0.8, zorder=4)
     return figure
 
 
-def _notes(subject: Subject, branches: Branches, *, is_collapsed: bool) -> list[str]:
+def _notes(subject: Subject, branches: Branches) -> list[str]:
     roots = int((subject.tree.parent == NONE).sum())
     is_pruned = subject.history == "pruned" and subject.run is not None
     return [
         f"{subject.size()}, from {counted(roots, 'root', 'roots')}.",
         "Only the living and their ancestors are recorded." * is_pruned,
-        "Each stands for connected taxa with one phenotype." * is_collapsed,
+        "Not every taxon has an origin time, so the axis is depth." * (not subject.has_times),
         "Short branches get less room, and longer ones may cover them."
         * (len(branches.tips) > FULL_ROWS),
     ]
@@ -90,31 +94,7 @@ def _links(subject: Subject, branches: Branches, children: np.ndarray | None = N
     return np.hstack([branches.points(taxa) for taxa in ends])
 
 
-def _panels(figure: Figure, subject: Subject, branches: Branches) -> list[Axes]:
-    """All of the time; and its end again, if most of the branching is crowded there."""
-    end = float(branches.times.max())
-    span = end - subject.first or 1
-    ages = end - branches.fork_times
-    recent = ages[ages < 0.1 * span]
-    spans = [span]
-    if len(recent) > max(len(ages) / 2, 4) and (last := np.quantile(recent, 0.9)) > 0:
-        spans.append(1.2 * float(last))
-    panels = list(figure.subplots(1, len(spans), squeeze=False)[0])
-    for axes, shown in zip(panels, spans, strict=True):
-        margin = 0.015 * len(spans) * shown
-        axes.set(xlim=(end - shown - margin, end + margin), ylim=(1.02, -0.02), yticks=[])
-        axes.spines["left"].set_visible(False)
-        number_ticks(axes.xaxis, whole=subject.is_stepwise, most=7 if len(spans) == 1 else 4)
-        axes.set_xlabel(subject.time_label.replace(", ", ",\n", len(spans) - 1))
-    if len(panels) > 1:
-        panels[0].set_title("the whole tree")
-        panels[1].set_title("the shaded end, enlarged")
-        for axes in panels:
-            axes.axvspan(*panels[1].get_xlim(), color="#efefef", linewidth=0, zorder=-1)
-    return panels
-
-
-def _name_tips(axes: Axes, subject: Subject, branches: Branches) -> None:
+def _name_tips(axes: Axes, scale: TimeScale, subject: Subject, branches: Branches) -> None:
     """In a column on the right, with a faint line to each tip."""
     taxa = subject.tree.taxa.take(branches.owners[branches.tips])
     columns = [name for name in _NAME_COLUMNS if name in taxa.column_names]
@@ -126,5 +106,5 @@ def _name_tips(axes: Axes, subject: Subject, branches: Branches) -> None:
     heights = branches.heights[branches.tips]
     axes.set_yticks(heights, labels, size=7)
     axes.tick_params(axis="y", length=0, labelleft=False, labelright=True, labelsize=7)
-    right = axes.get_xlim()[1]
-    axes.hlines(heights, branches.times[branches.tips], right, "#bbbbbb", ":", lw=0.5, zorder=0)
+    ends = scale.places(branches.times[branches.tips])
+    axes.hlines(heights, ends, axes.get_xlim()[1], "#bbbbbb", ":", lw=0.5, zorder=0)
