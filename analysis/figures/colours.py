@@ -14,6 +14,8 @@ from matplotlib.patches import Patch
 from phylolex.analysis.figures.page import number_ticks, plain, side_legend
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Tree
+from phylolex.graphstore.assembly import phenotype_label
+from phylolex.graphstore.labels import could_be_an_id
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
@@ -93,6 +95,8 @@ def _by_category(name: str, column: pa.ChunkedArray) -> Colouring:
     codes, colours = code_of[places], [*DISTINCT[: len(commonest)], OTHER, MISSING]
     others = f"{len(values) - len(commonest):,} more"
     labels = [*map(plain, values.take(commonest).to_pylist()), others, "missing"]
+    if name == "phenotype":
+        labels = [phenotype_label(text) if could_be_an_id(text) else text for text in labels]
     entries = [
         (colour, f"{label} ({count:,})")
         for colour, label, count in zip(colours, labels, np.bincount(codes), strict=False)

@@ -139,7 +139,7 @@ def _draw_cases(
         legend = {"passed": Patch(color=_PASSES(1.0)), "failed": Patch(color=_PASSES(0.0))}
     else:
         colours = ScalarMappable(Normalize(known.min(), known.max()), SCALE)
-        bar = axes.figure.colorbar(colours, ax=strip, pad=1.2, shrink=0.6, aspect=25)
+        bar = axes.figure.colorbar(colours, ax=[axes, strip], pad=0.03, shrink=0.7, aspect=25)
         bar.set_label("score on the case")
         number_ticks(bar.ax.yaxis)
     if len(known) < cases.size:

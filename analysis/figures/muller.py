@@ -16,7 +16,7 @@ from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.tree import NONE
 
-_TIMES, _ROWS, _SIDE_CLADES = 1500, 1000, 60
+_TIMES, _ROWS, _SIDE_CLADES = 1500, 1000, 40
 
 
 class Bands:
@@ -82,9 +82,6 @@ def muller_figure(subject: Subject, colour: str | None) -> Figure:
     key = None if colour is None else colouring(subject.tree, colour)
     taxa = bands.pixels(key.codes if key else bands.founders)
     pixels = key.palette[key.codes[taxa]] if key else _band_colours(bands)[bands.founders[taxa]]
-    if key and len(bands.nesting) > 2:
-        # Colours no longer tell bands apart, so a pale line parts them.
-        pixels[1:, :, 3][np.diff(bands.founders[taxa], axis=0) != 0] = 110
     pixels[taxa == NONE] = 0
     unit = "individuals" if subject.are_individuals else "taxa"
     count = len(bands.nesting) - 1
@@ -93,7 +90,7 @@ def muller_figure(subject: Subject, colour: str | None) -> Figure:
         subject.title("Muller plot"),
         f"{subject.size()} in {counted(count, 'nested clade', 'nested clades')}.",
         "Smaller clades are part of their parent's band." * (count < len(subject.tree)),
-        "Pale lines part the bands." * bool(key),
+        "Each taxon is coloured by its own value." * bool(key),
         "A taxon counts once, however many members it has." * (not subject.are_individuals),
         f"Shares are those at {len(bands.times):,} evenly spaced times." * bands.is_sampled,
     )
@@ -132,6 +129,8 @@ def _require_every_lifespan(subject: Subject) -> None:
         fault = f"{lacks} the lineages that died out, so its shares would be biased"
         if subject.run and not subject.run.is_imported:
             fault += "; run it with --history all"
+        elif subject.run:
+            fault += "; if its file does have every taxon, import it with --history all"
     else:
         return
     raise PhylolexError(f"cannot draw a Muller plot: {subject.name} {fault}")

@@ -32,7 +32,7 @@ def page(height: float, title: str, *notes: str) -> Figure:
     lines = textwrap.wrap(" ".join(filter(None, notes)), _NOTE_LETTERS)
     figure = Figure((WIDTH, height), dpi=DPI)
     heading = 0.26 + 0.125 * len(lines)
-    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - heading / height))
+    figure.set_layout_engine("constrained", wspace=0.05, rect=(0, 0, 1, 1 - heading / height))
     figure.text(0.01, 1 - 0.06 / height, plain(title, _TITLE_LETTERS), size=10, va="top")
     figure.text(0.01, 1 - 0.25 / height, "\n".join(lines), size=7, va="top", color="#444444")
     return figure
@@ -56,8 +56,8 @@ def in_full(number: float) -> str:
 
 def number_ticks(axis: Axis, *, whole: bool = False, most: int = 7) -> None:
     """Ticks that give each number in full, as an offset in a corner is easily missed."""
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
-    axis.set_major_formatter(lambda value, _: in_full(value))
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_formatter(lambda value, _: "" if whole and value % 1 else in_full(value))
 
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
