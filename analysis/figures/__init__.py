@@ -1,6 +1,7 @@
 """Figures of runs, phylogenies, assembly graphs and mutation networks."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -62,7 +63,7 @@ def draw(
     return drawn
 
 
-def _refuse_others(options: dict[str, object], taken: tuple[str, ...], what: str) -> None:
+def _refuse_others(options: Mapping[str, object], taken: tuple[str, ...], what: str) -> None:
     for name, value in options.items():
         if value is not None and name not in taken:
             raise PhylolexError(f"--{name} does not apply to {what}")

@@ -12,10 +12,8 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.patches import Patch
 
 from phylolex.analysis.figures.page import number_ticks, plain, side_legend
+from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
-from phylolex.graphstore import Tree
-from phylolex.graphstore.assembly import phenotype_label
-from phylolex.graphstore.labels import could_be_an_id
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
@@ -26,7 +24,7 @@ SCALE = ListedColormap(colormaps["plasma"](np.linspace(0, 0.85, 256))).with_extr
 
 
 def rgba(*colours: str) -> np.ndarray:
-    return (to_rgba_array(colours) * 255).round().astype(np.uint8)
+    return np.asarray(np.rint(to_rgba_array(colours) * 255), np.uint8)
 
 
 class Colouring(NamedTuple):
@@ -52,7 +50,8 @@ class Colouring(NamedTuple):
         return {label: patch for patch, label in patches}
 
 
-def colouring(tree: Tree, name: str) -> Colouring:
+def colouring(subject: Subject, name: str) -> Colouring:
+    tree = subject.tree
     properties = {"living": pa.chunked_array([tree.living])} | {
         known: column
         for known, column in zip(tree.taxa.column_names, tree.taxa.columns, strict=True)
@@ -65,8 +64,8 @@ def colouring(tree: Tree, name: str) -> Colouring:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         numbers = tree.numbers(name)
         if len(np.unique(numbers[np.isfinite(numbers)])) > 1:
-            return _by_number(plain(name, 40), numbers)
-    return _by_category(plain(name), column)
+            return _by_number(subject.property_label(name), numbers)
+    return _by_category(subject.property_label(name), column, tree.ids)
 
 
 def _by_number(name: str, numbers: np.ndarray) -> Colouring:
@@ -81,7 +80,7 @@ def _by_number(name: str, numbers: np.ndarray) -> Colouring:
     return Colouring(name, palette, codes, entries, scale, bool((finite % 1 == 0).all()))
 
 
-def _by_category(name: str, column: pa.ChunkedArray) -> Colouring:
+def _by_category(name: str, column: pa.ChunkedArray, ids: np.ndarray) -> Colouring:
     if pa.types.is_nested(column.type):
         texts = [None if value is None else str(value) for value in column.to_pylist()]
         column = pa.chunked_array([texts], pa.large_string())
@@ -93,10 +92,10 @@ def _by_category(name: str, column: pa.ChunkedArray) -> Colouring:
     code_of = np.full(len(values) + 1, len(commonest))
     code_of[commonest], code_of[-1] = np.arange(len(commonest)), len(commonest) + 1
     codes, colours = code_of[places], [*DISTINCT[: len(commonest)], OTHER, MISSING]
-    others = f"{len(values) - len(commonest):,} more"
-    labels = [*map(plain, values.take(commonest).to_pylist()), others, "missing"]
-    if name == "phenotype":
-        labels = [phenotype_label(text) if could_be_an_id(text) else text for text in labels]
+    labels = list(map(plain, values.take(commonest).to_pylist()))
+    if len(set(labels)) < len(labels):  # long values that differ only where they are cut
+        labels = [f"that of taxon {ids[(places == place).argmax()]}" for place in commonest]
+    labels += [f"{len(values) - len(commonest):,} more", "missing"]
     entries = [
         (colour, f"{label} ({count:,})")
         for colour, label, count in zip(colours, labels, np.bincount(codes), strict=False)

@@ -119,9 +119,9 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
         )
     first = subject.starts[is_aside].min(initial=lineage.times[0])
     bottom.set(xlim=(first, lineage.times[-1]), xlabel=subject.time_label)
-    top.set_ylabel("score")
+    top.set_ylabel(subject.property_label("score"))
     top.margins(y=0.08)
-    number_ticks(top.yaxis, whole=bool((lineage.scores % 1 == 0).all()), most=5)
+    number_ticks(top.yaxis, whole=bool((lineage.scores % 1 == 0).all()))
     number_ticks(bottom.xaxis, whole=subject.is_stepwise)
     add_legend(figure, legend)
     return figure
@@ -131,22 +131,23 @@ def _draw_cases(
     axes: Axes, strip: Axes, cases: np.ndarray, history: np.ndarray, times: np.ndarray
 ) -> dict[str, Artist]:
     """The last taxon has a strip of its own, as it may have lived too briefly to be seen."""
-    known, count = cases[np.isfinite(cases)], cases.shape[1]
-    is_pass_or_fail = bool(((known == 0) | (known == 1)).all())
+    is_known, count = np.isfinite(cases), cases.shape[1]
+    is_pass_or_fail = bool(((cases == 0) | (cases == 1)).all(where=is_known))
     colours = ScalarMappable(Normalize(0, 1), _PASSES)
     legend: dict[str, Artist] = {}
     if is_pass_or_fail:
         legend = {"passed": Patch(color=_PASSES(1.0)), "failed": Patch(color=_PASSES(0.0))}
     else:
-        colours = ScalarMappable(Normalize(known.min(), known.max()), SCALE)
+        low = cases.min(where=is_known, initial=np.inf)
+        colours = ScalarMappable(Normalize(low, cases.max(where=is_known, initial=low)), SCALE)
         bar = axes.figure.colorbar(colours, ax=[axes, strip], pad=0.03, shrink=0.7, aspect=25)
         bar.set_label("score on the case")
         number_ticks(bar.ax.yaxis)
-    if len(known) < cases.size:
+    if not is_known.all():
         legend["not known"] = Patch(color=MISSING)
     for panel, columns, ends in ((axes, history, times[[0, -1]]), (strip, cases[-1:], (0, 1))):
         rows = mean_rows(columns.T, np.arange(count + 1), min(count, _ROWS))
-        show_pixels(panel, colours.to_rgba(rows, bytes=True), (*ends, -0.5, count - 0.5))
+        show_pixels(panel, colours.to_rgba(rows, bytes=True), (ends[0], ends[1], -0.5, count - 0.5))
     axes.set_ylabel("case" + f" (means in {_ROWS:,} rows)" * (count > _ROWS))
     number_ticks(axes.yaxis, whole=True)
     strip.set(xticks=[], yticks=[], frame_on=False)

@@ -79,7 +79,7 @@ def _heads_a_band(parent: np.ndarray, areas: np.ndarray, most: int) -> np.ndarra
 
 def muller_figure(subject: Subject, colour: str | None) -> Figure:
     bands = Bands(subject)
-    key = None if colour is None else colouring(subject.tree, colour)
+    key = None if colour is None else colouring(subject, colour)
     taxa = bands.pixels(key.codes if key else bands.founders)
     pixels = key.palette[key.codes[taxa]] if key else _band_colours(bands)[bands.founders[taxa]]
     pixels[taxa == NONE] = 0

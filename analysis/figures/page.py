@@ -24,7 +24,7 @@ STYLE: frozendict[Any, Any] = frozendict(
         "legend.frameon": False,
     }
 )
-_TITLE_LETTERS, _NOTE_LETTERS = 80, 125
+_TITLE_LETTERS, _NOTE_LETTERS = 80, 130
 
 
 def page(height: float, title: str, *notes: str) -> Figure:

@@ -10,10 +10,10 @@ lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 
 def run_title(run: Run) -> str:
     settings = run.manifest["settings"]
-    origin = settings["source" if run.is_imported else "problem"]
-    return f"{run.label or f'run {run.id[:8]}'} ({plain(origin, 40)})" + (
-        ", unfinished" * (not run.finished)
-    )
+    name = run.label or f"run {run.id[:8]}"
+    if not (run.is_imported and run.label):
+        name += f" ({settings['source' if run.is_imported else 'problem']})"
+    return name + ", unfinished" * (not run.finished)
 
 
 class Subject:
@@ -51,6 +51,11 @@ class Subject:
 
     def title(self, what: str) -> str:
         return f"{what} of {run_title(self.run)}" if self.run else what
+
+    def property_label(self, name: str) -> str:
+        """An imported score says which of the file's columns it is."""
+        column = self.run and name == "score" and self.run.manifest["settings"].get("score_column")
+        return plain(f"score ({column})" if column and column != name else name, 40)
 
     def size(self) -> str:
         return counted(len(self.tree), "taxon", "taxa")

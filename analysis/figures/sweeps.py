@@ -40,7 +40,8 @@ def heights(parent: np.ndarray, room: np.ndarray, tips: np.ndarray) -> np.ndarra
         height[node] = floor[node] + room[node] / 2 if is_tip else (low[node] + high[node]) / 2
         low[parent[node]] = min(low[parent[node]], height[node])
         high[parent[node]] = max(high[parent[node]], height[node])
-    return height / free[count]
+    height /= free[count]
+    return height
 
 
 @kernel

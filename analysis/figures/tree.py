@@ -17,7 +17,7 @@ from phylolex.graphstore.tree import NONE
 
 _INK, _LINK = "#333333", "#b5a7d9"
 _NAMED_TIPS, _DOTTED_TAXA = 60, 150
-_NAME_COLUMNS = ("name", "taxon_label", "label")
+_NAME_COLUMNS = ("name", "taxon_label", "label", "source_id")
 
 
 def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figure:
@@ -25,7 +25,7 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
     tree, branches = subject.tree, Branches(subject)
     if colour is None and np.isfinite(subject.numbers("score")).any():
         colour = "score"
-    key = None if colour is None else colouring(tree, colour)
+    key = None if colour is None else colouring(subject, colour)
     colours = key.palette[key.codes] if key else rgba(_INK).repeat(len(tree), axis=0)
     tips = len(branches.tips)
     width = float(np.clip(150 / tips, 0.65, 1.3))
@@ -34,7 +34,7 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
     legend: dict[str, Artist] = {}
     if tree.has_several_parents:
         layers.insert(0, Strokes(_links(subject, branches), rgba(_LINK), 0.7 * width))
-        legend["from a further parent"] = Line2D([], [], color=_LINK)
+        legend["edge from another parent"] = Line2D([], [], color=_LINK)
     taxon = subject.winner if taxon is None else taxon
     if taxon is not None:
         is_ancestor, outline = subject.lineage(taxon), "black" if key else VERMILION
