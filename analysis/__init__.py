@@ -12,20 +12,31 @@ lazy from phylolex.analysis.communities.probabilities import (
 lazy from phylolex.analysis.demonstration import demo
 lazy from phylolex.analysis.figures import draw
 lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
+lazy from phylolex.analysis.lineages.diversity import evolutionary_distinctiveness
+lazy from phylolex.analysis.lineages.findings import Statistics, UndefinedError
+lazy from phylolex.analysis.lineages.lineage import lineage_statistics
+lazy from phylolex.analysis.lineages.metrics import tree_statistics
+lazy from phylolex.analysis.lineages.through_time import lineages_through_time
 lazy from phylolex.analysis.networks.landscaping import landscape
 lazy from phylolex.analysis.summary import stats
 
 __all__ = [
     "AssemblySettings",
     "Estimate",
+    "Statistics",
     "TooMuchWorkError",
+    "UndefinedError",
     "assemble",
     "check_prediction",
     "collapse_by_phenotype",
     "demo",
     "draw",
     "estimate_lexicase_probabilities",
+    "evolutionary_distinctiveness",
     "landscape",
     "lexicase_probabilities",
+    "lineage_statistics",
+    "lineages_through_time",
     "stats",
+    "tree_statistics",
 ]

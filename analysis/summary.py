@@ -1,46 +1,51 @@
-"""Each run's outcome and the shape of its recorded tree."""
+"""Each run's outcome and the statistics of its phylogeny."""
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
+from phylolex.analysis.lineages.metrics import METRICS, tree_statistics
 from phylolex.graphstore.record import SupersededError
 from phylolex.graphstore.study import Run, Study, StudyPath
 
-_SETTINGS = ("problem", "sampling", "rate", "estimator", "seed", "history")
-_RESULTS = ("generations", "best_score", "coverage", "solved")
-_COUNTS = ("taxa", "living_taxa", "roots", "leaves", "max_depth")
+SETTINGS = ("source", "problem", "sampling", "rate", "estimator", "seed", "history")
+_RESULTS = ("generations", "best_score", "coverage", "solved", "living_from")
+_TEXTS = ("run", "label", "source", "problem", "sampling", "estimator", "history", "living_from")
+_COLUMNS = ("run", "label", *SETTINGS, "finished", *_RESULTS, "collapsed", *METRICS)
 
 
-def stats(study: StudyPath, run: str | None = None) -> pd.DataFrame:
-    """One row for each run of the study, or for the run whose id starts with `run`.
+def stats(study: StudyPath, run: str | None = None, *, collapse: bool = False) -> pd.DataFrame:
+    """One row for each run of the study, or for the one that `run` names.
 
-    The counts are of the recorded tree, and are missing for a run that recorded none.
+    It has the main settings, the outcome and `tree_statistics`. The column `missing` gives the
+    reason for each metric that the run's tree does not define.
     """
+    rows = stats_rows(study, run, collapse=collapse)
+    frame = pd.DataFrame({name: _column(name, [row[name] for row in rows]) for name in _COLUMNS})
+    return frame.assign(missing=[row["missing"] for row in rows])
+
+
+def stats_rows(study: StudyPath, run: str | None, *, collapse: bool) -> list[dict[str, Any]]:
+    """As `stats`, in plain values."""
     source = Study(study)
-    rows = [_describe(chosen) for chosen in ([source.run(run)] if run else source.runs())]
-    frame = pd.DataFrame(rows, columns=["run", *_SETTINGS, "finished", *_RESULTS, *_COUNTS])
-    return frame.astype(dict.fromkeys(("coverage", *_COUNTS), "Int64"))
+    return [_describe(chosen, collapse) for chosen in ([source.run(run)] if run else source.runs())]
 
 
-def _describe(run: Run) -> dict[str, Any]:
-    try:
-        shape = {} if run.history == "none" else _shape(run)
-    except SupersededError:
-        return _describe(Run(run.folder))
-    settings = {name: run.manifest["settings"][name] for name in _SETTINGS}
-    results = {name: run.result[name] for name in _RESULTS}
-    return {"run": run.id, "finished": run.finished} | settings | results | shape
+def _describe(run: Run, collapse: bool) -> dict[str, Any]:
+    while True:
+        try:
+            found = tree_statistics(run, collapse=collapse)
+            break
+        except SupersededError:
+            run = Run(run.folder)
+    row = {"run": run.id, "label": run.label, "finished": run.finished, "collapsed": collapse}
+    row |= {name: run.manifest["settings"].get(name) for name in SETTINGS}
+    row |= {name: run.result.get(name) for name in _RESULTS} | found
+    return {name: row[name] for name in _COLUMNS} | {"missing": found.missing}
 
 
-def _shape(run: Run) -> dict[str, int]:
-    taxa, edges = run.table("taxa", ["id", "depth", "destruction_time"]), run.table("edges")
-    ids = taxa["id"].to_numpy()
-    return {
-        "taxa": len(ids),
-        "living_taxa": taxa["destruction_time"].null_count,
-        "roots": int(np.isin(ids, edges["child"].to_numpy(), invert=True).sum()),
-        "leaves": int(np.isin(ids, edges["parent"].to_numpy(), invert=True).sum()),
-        "max_depth": int(taxa["depth"].to_numpy().max()),
-    }
+def _column(name: str, values: list[Any]) -> Any:
+    """With types that allow gaps, as floats would round ids and sums."""
+    if name in _TEXTS:
+        return pd.array(values, "string")
+    return pd.array(values, "Float64" if all(value is None for value in values) else None)

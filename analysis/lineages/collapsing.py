@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phylolex.analysis.lineages.survivors import tree_of
 from phylolex.evo import PhylolexError
 from phylolex.evo.jit import kernel
 from phylolex.graphstore.study import Run
@@ -19,11 +20,11 @@ def collapse_by_phenotype(source: Run | Tree) -> Tree:
     A taxon with several parents joins a stretch only if all of them are in it, as other merges
     could make a cycle. A taxon without a phenotype stays alone.
     """
-    tree = source.tree([*_OF_THE_FIRST, "destruction_time"]) if isinstance(source, Run) else source
-    phenotypes = phenotype_codes(tree)
-    if (phenotypes == NONE).all():
+    tree = tree_of(source)
+    if not has_phenotypes(tree):
         name = f"run {source.id}" if isinstance(source, Run) else "the tree"
         raise PhylolexError(f"{name} has no phenotypes to collapse by")
+    phenotypes = phenotype_codes(tree, np.arange(len(tree)))
     first, depth = _stretches(tree.parents, tree.children, phenotypes)
     is_first = first == np.arange(len(tree))
     stretch = (np.cumsum(is_first) - 1)[first]
@@ -44,12 +45,15 @@ def collapse_by_phenotype(source: Run | Tree) -> Tree:
     return Tree(pa.table(columns), edges)
 
 
-def phenotype_codes(tree: Tree) -> np.ndarray:
-    """A number for each taxon's phenotype, or NONE."""
-    names = tree.taxa.column_names
-    if "phenotype" not in names or tree.taxa["phenotype"].null_count == len(tree):
-        return np.full(len(tree), NONE)
-    encoded = pc.dictionary_encode(tree.taxa["phenotype"].combine_chunks())
+def has_phenotypes(tree: Tree) -> bool:
+    return "phenotype" in tree.taxa.column_names and tree.taxa["phenotype"].null_count < len(tree)
+
+
+def phenotype_codes(tree: Tree, positions: np.ndarray) -> np.ndarray:
+    """The phenotypes of these taxa, numbered from 0 as they appear, or NONE."""
+    if not has_phenotypes(tree):
+        return np.full(len(positions), NONE)
+    encoded = pc.dictionary_encode(tree.taxa["phenotype"].take(positions).combine_chunks())
     codes: np.ndarray = encoded.indices.fill_null(NONE).to_numpy().astype(np.int64)
     return codes
 
