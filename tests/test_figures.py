@@ -1,7 +1,6 @@
 """The numbers behind each figure against plain answers, and what `draw` refuses."""
 
 import itertools
-import random
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -90,7 +89,7 @@ def test_a_taxons_line_runs_from_its_origin_through_its_childrens_births(seed):
         end = subject.end if taxon in living(graph) else max(births or [about["destruction_time"]])
         assert (own[:, 0].min(), own[:, 2].max()) == (about["origin_time"], end)
         assert (own[:, 2] - own[:, 0]).sum() == end - about["origin_time"]
-        marked = branches.leading_to(subject.lineage(taxon))
+        marked = branches.along(subject.path(taxon))
         assert set(tree.ids[branches.owners[marked]]) == lineage(graph, taxon)
 
 
@@ -139,7 +138,7 @@ def test_the_image_of_a_tree_has_its_lines_where_the_vectors_are(monkeypatch):
 def test_a_tree_without_times_says_so_and_a_single_taxon_can_be_drawn():
     assert "axis is depth" in words(draw(as_tree(without(random_phylogeny(0), "origin_time"))))
     for figure in ("tree", "lineage"):
-        draw(as_tree(random_phylogeny(0, 1)), figure=figure, taxon=random.Random(0).randrange(5))
+        draw(comb(0, 1), figure=figure, taxon=0)
 
 
 def test_colours_follow_the_values_and_missing_ones_are_grey():
@@ -261,6 +260,8 @@ def test_a_lineage_follows_the_best_parent_and_shows_the_other_ancestors(seed):
     for parent, child in itertools.pairwise(path):
         assert graph.has_edge(parent, child)
         assert score[parent] == max(score[other] for other in graph.predecessors(child))
+    branches, places = Branches(Subject(tree)), tree.positions(np.array(path))
+    assert len(branches.along(places)) + len(branches.links(places[:-1], places[1:])) == len(path)
     others = draw(tree, figure="lineage", taxon=taxon).axes[0].lines[-1].get_ydata()
     assert sorted(others) == sorted(score[other] for other in lineage(graph, taxon) - {*path})
 

@@ -33,6 +33,7 @@ class Branches:
             and not tree.has_several_parents
             and (self.starts[tree.parents] <= self.starts[tree.children]).all()
         )
+        self._first_parent = tree.parent
         each = np.arange(len(tree))
         joints = Joints(tree.parent, self.starts, each, each)
         parent, self.times, self.owners, self.own = (
@@ -62,12 +63,18 @@ class Branches:
         is_drawn = np.column_stack([y0 != y1, np.ones(len(joints), bool)]).ravel()
         return lines[is_drawn], np.repeat(self.owners[joints], 2)[is_drawn]
 
-    def leading_to(self, taxa: np.ndarray) -> np.ndarray:
-        """The joints on the way from the roots to the taxa of a mask."""
-        is_marked = np.zeros(len(self.above), bool)
-        is_marked[self.own[taxa]] = True
+    def links(self, parents: np.ndarray, children: np.ndarray) -> np.ndarray:
+        """A straight line for each of these edges that is from a second or later parent."""
+        is_link = parents != self._first_parent[children]
+        return np.hstack([self.points(parents[is_link]), self.points(children[is_link])])
+
+    def along(self, path: np.ndarray) -> np.ndarray:
+        """The joints of a path of taxa from a root, less those where it takes a link."""
+        if not self.are_lifespans:
+            return path[self._first_parent[path] == np.append(NONE, path[:-1])]
         joints = np.arange(len(self.above))
-        return np.flatnonzero(ancestry.with_ancestors(self.above, joints, is_marked))
+        is_last = joints == self.own[path[-1]]
+        return np.flatnonzero(ancestry.with_ancestors(self.above, joints, is_last))
 
 
 def _rows(lengths: np.ndarray) -> np.ndarray:

@@ -17,28 +17,17 @@ from phylolex.analysis.figures.strokes import show_pixels
 from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.tables import score_matrix
-from phylolex.graphstore.tree import NONE
 
 _COLUMNS, _ROWS, _DOTTED_STEPS = 1500, 1000, 100
 _PASSES = LinearSegmentedColormap.from_list("passes", ["#fdf3dc", BLUE]).with_extremes(bad=MISSING)
 
 
 class Lineage:
-    """The taxa from a root to a taxon. Of several parents, it follows the one that scores best."""
+    """The taxa from a root to a taxon, with their scores and times."""
 
     def __init__(self, subject: Subject, taxon: int) -> None:
-        tree, scores = subject.tree, subject.numbers("score")
-        # The last of a child's edges is then its best, and the first listed of equals.
-        merit = np.nan_to_num(scores[tree.parents], nan=-np.inf)
-        edges = np.lexsort((-np.arange(len(merit)), merit, tree.children))
-        edges = edges[np.diff(tree.children[edges], append=len(tree)) > 0]
-        parent = np.full(len(tree), NONE)
-        parent[tree.children[edges]] = tree.parents[edges]
-        path = [last := subject.position(taxon)]
-        while (above := parent[path[-1]]) != NONE:
-            path.append(above)
-        self.taxa = np.array(path[::-1])
-        self.scores = scores[self.taxa]
+        self.taxa = subject.path(taxon)
+        self.scores, last = subject.numbers("score")[self.taxa], self.taxa[-1]
         starts = subject.starts[self.taxa]
         if (np.diff(starts) < 0).any():
             raise PhylolexError(f"an ancestor of taxon {taxon} has a later origin than its child")
@@ -78,7 +67,7 @@ def mean_rows(rows: np.ndarray, bounds: np.ndarray, count: int) -> np.ndarray:
 
 def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
     taxon = subject.winner if taxon is None else taxon
-    if not np.isfinite(subject.numbers("score")).any():
+    if not subject.has_scores:
         hint = "; import it with --score COLUMN" * bool(subject.run)
         raise PhylolexError(f"{subject.name} has no scores to draw{hint}")
     if taxon is None:
@@ -93,7 +82,7 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
         3.2 if cases is None else 6.4,
         subject.title("A lineage"),
         f"{counted(len(lineage.taxa), 'taxon', 'taxa')}, from a root to {subject.called(taxon)}.",
-        "Of several parents, the line follows the one with the best score." * bool(is_aside.any()),
+        subject.path_rule() * bool(is_aside.any()),
         f"Below, each of {_COLUMNS:,} columns is the mean over its stretch of time."
         * (cases is not None and not is_exact),
     )

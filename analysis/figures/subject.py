@@ -5,6 +5,7 @@ import numpy as np
 from phylolex.analysis.figures.page import counted, plain
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Run, Tree
+from phylolex.graphstore.tree import NONE
 lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 
 
@@ -45,6 +46,7 @@ class Subject:
             and np.isfinite(self.stops).all()
             and (self.stops >= self.starts).all()
         )
+        self.has_scores = bool(np.isfinite(self.numbers("score")).any())
         is_dead_end = (tree.child_counts == 0) & ~tree.living
         self.history = run.history if run else "all" if is_dead_end.any() else "pruned"
         self.are_individuals = bool(run and run.manifest["settings"].get("taxa") == "individual")
@@ -77,6 +79,26 @@ class Subject:
     def lineage(self, taxon: int) -> np.ndarray:
         """The mask of the taxon with this id and of all its ancestors."""
         return self.tree.with_ancestors(np.arange(len(self.tree)) == self.position(taxon))
+
+    def path(self, taxon: int) -> np.ndarray:
+        """The positions from a root to this taxon, by the best-scoring parent at each step."""
+        tree = self.tree
+        parent = tree.parent
+        if tree.has_several_parents:
+            # The last of a child's edges is then its best, and the first listed of equals.
+            merit = np.nan_to_num(self.numbers("score")[tree.parents], nan=-np.inf)
+            edges = np.lexsort((-np.arange(len(merit)), merit, tree.children))
+            edges = edges[np.diff(tree.children[edges], append=len(tree)) > 0]
+            parent = parent.copy()
+            parent[tree.children[edges]] = tree.parents[edges]
+        path = [self.position(taxon)]
+        while (above := parent[path[-1]]) != NONE:
+            path.append(above)
+        return np.array(path[::-1])
+
+    def path_rule(self) -> str:
+        chosen = "one with the best score" if self.has_scores else "first"
+        return f"Of several parents, the lineage follows the {chosen}."
 
     def called(self, taxon: int) -> str:
         return f"the winner, taxon {taxon}" if taxon == self.winner else f"taxon {taxon}"

@@ -49,13 +49,16 @@ def paint_lines(image: np.ndarray, lines: np.ndarray, colours: np.ndarray, width
     """A line is the pixels x0, y0, x1, y1. Later ones cover earlier ones."""
     for line in range(len(lines)):
         x0, y0, x1, y1 = lines[line, 0], lines[line, 1], lines[line, 2], lines[line, 3]
-        steps = max(abs(x1 - x0), abs(y1 - y0), 1)
+        # A level or upright line is one rectangle, and a slanted one a row of squares.
+        is_slanted = x0 != x1 and y0 != y1
+        steps = max(abs(x1 - x0), abs(y1 - y0)) if is_slanted else 0
+        left, low = min(x0, x1) - width // 2, min(y0, y1) - width // 2
+        wide, high = (width, width) if is_slanted else (width + abs(x1 - x0), width + abs(y1 - y0))
         for step in range(steps + 1):
-            left = x0 + (x1 - x0) * step // steps - width // 2
-            low = y0 + (y1 - y0) * step // steps - width // 2
-            for y in range(max(low, 0), min(low + width, image.shape[0])):
-                for x in range(max(left, 0), min(left + width, image.shape[1])):
-                    image[y, x] = colours[line]
+            if is_slanted:
+                left = x0 + (x1 - x0) * step // steps - width // 2
+                low = y0 + (y1 - y0) * step // steps - width // 2
+            image[max(low, 0) : low + high, max(left, 0) : left + wide] = colours[line]
 
 
 @kernel

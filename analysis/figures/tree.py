@@ -15,7 +15,7 @@ from phylolex.analysis.figures.subject import Collapsed, Subject
 from phylolex.analysis.figures.time_scales import TimeScale, time_scales
 from phylolex.graphstore.tree import NONE
 
-_INK, _LINK = "#333333", "#b5a7d9"
+_INK, _LINK = "#333333", "#cfdde6"
 _NAMED_TIPS, _DOTTED_TAXA = 60, 150
 _NAME_COLUMNS = ("name", "taxon_label", "label", "source_id")
 
@@ -23,7 +23,7 @@ _NAME_COLUMNS = ("name", "taxon_label", "label", "source_id")
 def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figure:
     """By default the colours are scores, and the marked lineage is the winner's."""
     tree, branches = subject.tree, Branches(subject)
-    if colour is None and np.isfinite(subject.numbers("score")).any():
+    if colour is None and subject.has_scores:
         colour = "score"
     key = None if colour is None else colouring(subject, colour)
     colours = key.palette[key.codes] if key else rgba(_INK).repeat(len(tree), axis=0)
@@ -33,14 +33,14 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
     layers = [Strokes(lines, colours[owners], width)]
     legend: dict[str, Artist] = {}
     if tree.has_several_parents:
-        layers.insert(0, Strokes(_links(subject, branches), rgba(_LINK), 0.7 * width))
+        links = branches.links(tree.parents, tree.children)
+        layers.insert(0, Strokes(links, rgba(_LINK), 0.7 * width))
         legend["edge from another parent"] = Line2D([], [], color=_LINK)
     taxon = subject.winner if taxon is None else taxon
     if taxon is not None:
-        is_ancestor, outline = subject.lineage(taxon), "black" if key else VERMILION
-        lines, owners = branches.lines(branches.leading_to(is_ancestor))
-        links = _links(subject, branches, is_ancestor)
-        layers.append(Strokes(links, rgba(outline), 0.7 * width))
+        path, outline = subject.path(taxon), "black" if key else VERMILION
+        lines, owners = branches.lines(branches.along(path))
+        layers.append(Strokes(branches.links(path[:-1], path[1:]), rgba(outline), width + 0.4))
         layers.append(Strokes(lines, rgba(outline), width + (1.7 if key else 0.7)))
         if key:
             layers.append(Strokes(lines, colours[owners], width + 0.5))
@@ -49,7 +49,8 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
 
     height = float(np.clip(1.6 + 0.125 * tips, 3, 9)) if tips <= _NAMED_TIPS else 6
     title = subject.title("Tree by phenotype" if isinstance(subject, Collapsed) else "Tree")
-    figure = page(height, title, *_notes(subject, branches))
+    rule = subject.path_rule() * (tree.has_several_parents and taxon is not None)
+    figure = page(height, title, *_notes(subject, branches), rule)
     scales = time_scales(subject, branches)
     panels = list(figure.subplots(1, len(scales), squeeze=False)[0])
     for axes, scale in zip(panels, scales, strict=True):
@@ -82,16 +83,6 @@ def _notes(subject: Subject, branches: Branches) -> list[str]:
         "Short branches get less room, and longer ones may cover them."
         * (len(branches.tips) > FULL_ROWS),
     ]
-
-
-def _links(subject: Subject, branches: Branches, children: np.ndarray | None = None) -> np.ndarray:
-    """A straight line for each edge that the branches leave out, or those into a mask's taxa."""
-    tree = subject.tree
-    is_further = tree.parents != tree.parent[tree.children]
-    if children is not None:
-        is_further &= children[tree.children]
-    ends = tree.parents[is_further], tree.children[is_further]
-    return np.hstack([branches.points(taxa) for taxa in ends])
 
 
 def _name_tips(axes: Axes, scale: TimeScale, subject: Subject, branches: Branches) -> None:
