@@ -5,6 +5,7 @@ import math
 import statistics
 
 import networkx as nx
+import numpy as np
 from random_trees import lineage, living, lowest_common_ancestors
 
 
@@ -55,9 +56,7 @@ def pairwise(crown):
     alive, both_ways = living(crown), crown.to_undirected()
     paths = [nx.shortest_path(both_ways, *pair) for pair in itertools.combinations(alive, 2)]
     stops = alive | {taxon for taxon, count in crown.out_degree if count > 1}
-    spans = [
-        [abs(born(crown, a) - born(crown, b)) for a, b in itertools.pairwise(p)] for p in paths
-    ]
+    spans = [np.abs(np.diff([born(crown, taxon) for taxon in path])).tolist() for path in paths]
     return (
         moments("pairwise_distance", [len(path) - 1 for path in paths])
         | moments("pairwise_distance_in_branches", [len(stops & {*path}) - 1 for path in paths])

@@ -8,14 +8,18 @@ import pyarrow.compute as pc
 
 from phylolex.analysis.lineages.collapsing import phenotype_codes
 from phylolex.analysis.lineages.findings import Statistics, UndefinedError
-from phylolex.analysis.lineages.survivors import numbers_or_nan, require_known, tree_of
+from phylolex.analysis.lineages.survivors import (
+    lineage_mask,
+    numbers_or_nan,
+    require_known,
+    tree_of,
+)
 from phylolex.evo import PhylolexError
 from phylolex.evo.programs.edits import KINDS
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import NONE, Tree
 lazy from phylolex.evo.settings import is_synthesis
 
-_MUTATIONS = ("mutations", "mutation_steps")
 _BY_KIND = tuple(f"mutations_{kind.replace('-', '_')}" for kind in KINDS)
 
 
@@ -27,6 +31,8 @@ def lineage_statistics(source: Run | Tree, taxon: int | None = None) -> Statisti
         taxon = run.result["winner"]
     if taxon is None:
         raise PhylolexError(f"{f'run {run.id}' if run else 'a tree'} has no winner; name a taxon")
+    if not isinstance(taxon, int | np.integer):
+        raise PhylolexError(f"a taxon's id is an integer, not {taxon!r}")
     if run and taxon not in tree.ids:
         raise run.no_such_taxon(taxon)
     return measure_lineage(Statistics(), tree, taxon, run)
@@ -40,14 +46,15 @@ def measure_lineage(found: Statistics, tree: Tree, taxon: int, run: Run | None) 
     return found
 
 
-def lineage_mask(tree: Tree, taxon: int) -> np.ndarray:
-    return tree.with_ancestors(np.arange(len(tree)) == tree.positions(np.array([taxon]))[0])
+def lineage_of(tree: Tree, taxon: int) -> np.ndarray:
+    """The positions of a taxon's ancestors, and then its own."""
+    return np.flatnonzero(lineage_mask(tree, tree.positions(np.array([taxon]))[0]))
 
 
 class _Lineage:
     def __init__(self, tree: Tree, taxon: int, run: Run | None) -> None:
         self._tree, self._run = tree, run
-        self._taxa = np.flatnonzero(lineage_mask(tree, taxon))
+        self._taxa = lineage_of(tree, taxon)
 
     @property
     def _path(self) -> np.ndarray:
@@ -105,7 +112,7 @@ _METRICS = frozendict(
         ("phenotypic_volatility",): _Lineage.volatility,
         ("distinct_phenotypes",): _Lineage.distinct_phenotypes,
         ("score_gains", "score_losses"): _Lineage.score_steps,
-        _MUTATIONS: _Lineage.mutation_counts,
+        ("mutations", "mutation_steps"): _Lineage.mutation_counts,
         _BY_KIND: _Lineage.mutations_by_kind,
     }
 )

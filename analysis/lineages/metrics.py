@@ -10,7 +10,7 @@ from phylolex.analysis.lineages.balance import colless_like_indices, sackin_inde
 from phylolex.analysis.lineages.collapsing import collapse_by_phenotype, has_phenotypes
 from phylolex.analysis.lineages.diversity import distinctiveness_of_living, pairwise_distance
 from phylolex.analysis.lineages.findings import Number, Statistics
-from phylolex.analysis.lineages.lineage import LINEAGE_METRICS, lineage_mask, measure_lineage
+from phylolex.analysis.lineages.lineage import LINEAGE_METRICS, lineage_of, measure_lineage
 from phylolex.analysis.lineages.survivors import (
     Survivors,
     numbers_or_nan,
@@ -44,7 +44,7 @@ def tree_statistics(
     if not run or (winner := run.result["winner"]) is None:
         found.omit(LINEAGE_METRICS, "no winner")
     elif collapse:
-        ancestors = whole.ids[lineage_mask(whole, winner)]
+        ancestors = whole.ids[lineage_of(whole, winner)]
         measure_lineage(found, tree, ancestors[np.isin(ancestors, tree.ids)][-1], None)
     else:
         measure_lineage(found, tree, winner, run)
@@ -69,7 +69,9 @@ def _mrca(survivors: Survivors) -> list[int]:
 
 def _mrca_time(survivors: Survivors) -> list[Number]:
     tree, mrca = survivors.tree, survivors.mrca
-    require_known(np.isfinite(numbers_or_nan(tree, "origin_time")[[mrca]]), "origin time")
+    is_known = np.isfinite(numbers_or_nan(tree, "origin_time"))
+    if not is_known[mrca]:
+        require_known(is_known[survivors.kept], "origin time")
     return [tree.taxa["origin_time"][mrca].as_py()]
 
 

@@ -1,11 +1,15 @@
 """The living and their ancestors: the part of a phylogeny that pruning leaves as it is."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from phylolex.analysis.lineages.findings import Number, UndefinedError
+from phylolex.analysis.lineages.sweeps import add_up_subtrees
 from phylolex.evo import PhylolexError
+from phylolex.graphstore import ancestry
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 
@@ -33,8 +37,8 @@ class Survivors:
         self.tree = tree
         self._time = run.generation if run and time is None else time
         self._origins = numbers_or_nan(tree, "origin_time")
-        if time is not None and (not np.isfinite(time) or (self._origins > time).any()):
-            raise PhylolexError(f"the time {time} must be finite, and not before a taxon's origin")
+        if time is not None and (not np.isfinite(time) or any(self._origins[tree.living] > time)):
+            raise PhylolexError(f"the time {time} is infinite, or before a living taxon's origin")
 
     @classmethod
     def of(cls, source: Run | Tree, time: Number | None = None) -> Survivors:
@@ -74,12 +78,14 @@ class Survivors:
         return float(ends[np.isfinite(ends)].max(initial=latest))
 
     @functools.cached_property
-    def _mrcas(self) -> np.ndarray:
-        return self.tree.mrcas_of_living()
+    def _mrcas(self) -> list[int]:
+        if self.tree.has_several_parents:
+            return [*itertools.islice(_search_for_mrcas(self.tree), 2)]
+        return [*self.tree.mrcas_of_living()]
 
     @property
     def mrca(self) -> int:
-        if self.kept.any() and not len(self._mrcas):
+        if self.kept.any() and not self._mrcas:
             raise UndefinedError("the living have no common ancestor")
         if len(self._mrcas) > 1:
             raise UndefinedError("the living have several most recent common ancestors")
@@ -90,6 +96,28 @@ class Survivors:
         return Crown(self)
 
 
+def lineage_mask(tree: Tree, position: int) -> np.ndarray:
+    return tree.with_ancestors(np.arange(len(tree)) == position)
+
+
+def _search_for_mrcas(tree: Tree) -> Iterator[int]:
+    """In a few sweeps, where counting each taxon's living descendants would be quadratic.
+
+    The latest candidate is an MRCA, or misses a living taxon, whose ancestors are then the only
+    candidates. Drawing that taxon makes the search short whatever the order, and decides nothing.
+    """
+    downwards = tree.children[::-1].copy(), tree.parents[::-1].copy()
+    candidates, rng = tree.with_ancestors(tree.living), np.random.default_rng(0)
+    while candidates.any():
+        latest = int(np.flatnonzero(candidates)[-1])
+        descendants = ancestry.with_ancestors(*downwards, np.arange(len(tree)) == latest)
+        if len(missed := np.flatnonzero(tree.living & ~descendants)):
+            candidates &= lineage_mask(tree, rng.choice(missed))
+        else:
+            yield latest
+            candidates &= ~lineage_mask(tree, latest)
+
+
 class Crown:
     """The survivors from their MRCA down, numbered from 0: a tree with two or more living."""
 
@@ -97,7 +125,7 @@ class Crown:
         tree, mrca = survivors.tree, survivors.mrca
         if tree.living.sum() < 2:
             raise UndefinedError("only one taxon is living")
-        inside = survivors.kept & ~tree.with_ancestors(np.arange(len(tree)) == mrca)
+        inside = survivors.kept & ~lineage_mask(tree, mrca)
         below = np.flatnonzero(inside)
         if (tree.parent_counts[below] > 1).any():
             raise UndefinedError("a taxon has several parents")
@@ -107,7 +135,7 @@ class Crown:
         self.parent = np.append(0, (np.cumsum(inside) - 1)[tree.parent[below]])
         """The MRCA stands as its own parent, so that its edge has no length."""
         self.living = tree.living[self.positions]
-        self.living_below = tree.living_below[self.positions]
+        self.living_below = add_up_subtrees(self.parent, self.living * 1.0).astype(np.int64)
         self.child_counts = np.bincount(self.parent[1:], minlength=len(self.parent))
 
     def lengths(self, origins: np.ndarray) -> np.ndarray:
