@@ -33,7 +33,7 @@ for step in (
 
 
 def _write_snapshot(path: Path, size: int, reach: int) -> None:
-    """Each parent is among the `reach` taxa before its child. The leaves live. Rows are shuffled."""
+    """Each parent is among the `reach` taxa before its child. The leaves live."""
     rng, ids = np.random.default_rng(1), np.arange(size)
     parents = ids - 1 - (rng.random(size) * np.minimum(ids, reach)).astype(int)
     offspring, depth = np.bincount(parents[1:], minlength=size), [0]

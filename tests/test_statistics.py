@@ -23,6 +23,7 @@ from phylolex.analysis import (
     stats,
     tree_statistics,
 )
+from phylolex.analysis.lineages.diversity import _exact_sum
 from phylolex.cli import stats_command
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, Tree, evolve, import_files
@@ -147,8 +148,6 @@ def test_long_branches_do_not_swamp_a_small_variance():
 
 
 def test_a_sum_may_pass_64_bits():
-    from phylolex.analysis.lineages.diversity import _exact_sum
-
     assert _exact_sum(np.full(9, 2**62 + 1)) == 9 * (2**62 + 1)
 
 
@@ -200,7 +199,8 @@ def test_the_colless_indices_differ_only_by_unifurcations():
 
 @pytest.mark.parametrize("collapse", [False, True])
 def test_a_pruned_and_a_whole_record_agree(tmp_path, collapse):
-    settings = {"problem": "nk", "generations": 150, "phenotypes": True, "series_every": 1}
+    settings = {"generations": 150, "phenotypes": True, "series_every": 1}
+    settings |= {"problem": "contradictory-objectives", "traits": 3}
     pruned, whole = (small_run(tmp_path / h, history=h, **settings) for h in ("pruned", "all"))
     less, more = (defined(tree_statistics(run, collapse=collapse)) for run in (pruned, whole))
     assert less["taxa"] < more["taxa"]
@@ -218,10 +218,13 @@ def test_a_pruned_and_a_whole_record_agree(tmp_path, collapse):
 def test_mutations_are_counted_by_kind_and_without_the_first_genome(tmp_path):
     evolve(tmp_path, problem="median", population=30, generations=40, seed=3, progress=False)
     run = Study(tmp_path).run()
-    graph = nx.DiGraph(run.edges().to_numpy().tolist())
-    born = [taxon for taxon in lineage(graph, run.result["winner"]) if graph.pred[taxon]]
+    graph, tip = (
+        nx.DiGraph(run.edges().to_numpy().tolist()),
+        run.taxa().set_index("id").depth.idxmax(),
+    )
+    born = [taxon for taxon in lineage(graph, tip) if graph.pred[taxon]]
     edits = run.mutations()[lambda rows: rows.taxon.isin(born)]
-    found = lineage_statistics(run)
+    found = lineage_statistics(run, tip)
     assert found["mutations"] == len(edits) > found["mutation_steps"] == len(born)
     assert {name: count for name, count in found.items() if "mutations_" in name and count} == {
         f"mutations_{kind.replace('-', '_')}": count
@@ -276,11 +279,11 @@ PEER_METRICS = (
     *("phylogenetic_diversity_in_time", "sum_evolutionary_distinctiveness"),
     "variance_evolutionary_distinctiveness",
 )
-# What phylotrackpy 0.2.4 gives, as far as the file has times. It cannot load Avida's files, and
-# revives a dead leaf of its own snapshot, so it got the living and their ancestors of those.
+# What phylotrackpy 0.2.4 gives, as far as the file has times. For files that it cannot load, and
+# for its own snapshot, whose dead leaf it revives, it read a CSV of the living and their ancestors.
 AVIDA = """2762 34442500 4597 12058 29235 6917.214043926046 1177297945 30130.239596672964
     72467511 18.453325065494894 455505 290816.77070502477 3208.8852608123157"""
-APC = "137 280644 310 491 437 70.54310056165386 88352 34.37322434785774 44322 3.170661179596341"
+APC = "310 491 437 70.54310056165386 88352 34.37322434785774 44322 3.170661179596341"
 PHYLOTRACKPY = {
     "empirical_nk_lexicase.csv": """38 1 0 232 183 47.62502730112908 43335 1270.6543912333402
         5313 8.050451260977558 2888 3045.683333333333 1187.4380740594556""",
@@ -290,8 +293,10 @@ PHYLOTRACKPY = {
         28 0.8444444444444444 74 248 181.3""",
     "avida_converted_asexual.csv": AVIDA,
     "avida_asexual.spop": AVIDA,
-    "apc_minimal.csv": APC,
-    "apc_columns.json": APC,
+    "apc_minimal.csv": f"137 280644 {APC}",
+    "apc_columns.json": f"137 310 {APC} 4561 1682.0000000000032 15.31858723491594",
+    "pythonidae.newick": """33 0 0 63 227 134.376088267088 4582 7.433140704962364
+        4582 7.433140704962364 2.9540235239 10.6606809065 0.0021601016085044484""",
 }
 
 
