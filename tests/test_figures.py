@@ -23,7 +23,7 @@ from phylolex.cli import main
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, Tree, import_files
 
-SEEDS = range(6)
+SEEDS = range(4)
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ class Branches:
     def along(self, path: np.ndarray) -> np.ndarray:
         """The joints of a path of taxa from a root, less those where it takes a link."""
         if not self.are_lifespans:
-            return path[self._first_parent[path] == np.append(NONE, path[:-1])]
+            return np.extract(self._first_parent[path] == np.append(NONE, path[:-1]), path)
         joints = np.arange(len(self.above))
         is_last = joints == self.own[path[-1]]
         return np.flatnonzero(ancestry.with_ancestors(self.above, joints, is_last))

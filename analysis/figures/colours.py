@@ -65,7 +65,7 @@ def colouring(subject: Subject, name: str) -> Colouring:
         numbers = tree.numbers(name)
         if len(np.unique(numbers[np.isfinite(numbers)])) > 1:
             return _by_number(subject.property_label(name), numbers)
-    return _by_category(subject.property_label(name), column, tree.ids)
+    return _by_category(f"{subject.property_label(name)} ({subject.units})", column, tree.ids)
 
 
 def _by_number(name: str, numbers: np.ndarray) -> Colouring:
@@ -101,4 +101,4 @@ def _by_category(name: str, column: pa.ChunkedArray, ids: np.ndarray) -> Colouri
         for colour, label, count in zip(colours, labels, np.bincount(codes), strict=False)
         if count
     ]
-    return Colouring(f"{name} (taxa)", rgba(*colours), codes, entries)
+    return Colouring(name, rgba(*colours), codes, entries)

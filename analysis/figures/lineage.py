@@ -16,6 +16,7 @@ from phylolex.analysis.figures.page import add_legend, counted, number_ticks, pa
 from phylolex.analysis.figures.strokes import show_pixels
 from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
+from phylolex.evo.settings import is_synthesis
 from phylolex.graphstore.tables import score_matrix
 
 _COLUMNS, _ROWS, _DOTTED_STEPS = 1500, 1000, 100
@@ -95,7 +96,10 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
         top.sharex(bottom)
         top.tick_params(labelbottom=False)
         history = mean_rows(cases, lineage.times, int(span) if is_exact else _COLUMNS)
-        legend = _draw_cases(bottom, strip, cases, history, lineage.times)
+        # In another tool's file, 1 may as well be an error.
+        problem = subject.run.manifest["settings"].get("problem") if subject.run else None
+        meanings = ("passed", "failed") if problem and is_synthesis(problem) else ("1", "0")
+        legend = _draw_cases(bottom, strip, cases, history, lineage.times, meanings)
     top.stairs(lineage.scores, lineage.times, baseline=None, color=BLUE, linewidth=1, zorder=2)
     if len(lineage.taxa) <= _DOTTED_STEPS:
         top.plot(lineage.times[:-1], lineage.scores, ".", color=BLUE, ms=4, clip_on=False)
@@ -117,7 +121,12 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
 
 
 def _draw_cases(
-    axes: Axes, strip: Axes, cases: np.ndarray, history: np.ndarray, times: np.ndarray
+    axes: Axes,
+    strip: Axes,
+    cases: np.ndarray,
+    history: np.ndarray,
+    times: np.ndarray,
+    meanings: tuple[str, str],
 ) -> dict[str, Artist]:
     """The last taxon has a strip of its own, as it may have lived too briefly to be seen."""
     is_known, count = np.isfinite(cases), cases.shape[1]
@@ -125,7 +134,7 @@ def _draw_cases(
     colours = ScalarMappable(Normalize(0, 1), _PASSES)
     legend: dict[str, Artist] = {}
     if is_pass_or_fail:
-        legend = {"passed": Patch(color=_PASSES(1.0)), "failed": Patch(color=_PASSES(0.0))}
+        legend = {meanings[0]: Patch(color=_PASSES(1.0)), meanings[1]: Patch(color=_PASSES(0.0))}
     else:
         low = cases.min(where=is_known, initial=np.inf)
         colours = ScalarMappable(Normalize(low, cases.max(where=is_known, initial=low)), SCALE)

@@ -16,7 +16,7 @@ from phylolex.analysis.figures.subject import Subject
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.tree import NONE
 
-_TIMES, _ROWS, _SIDE_CLADES = 1500, 1000, 40
+_TIMES, _ROWS, _SIDE_CLADES = 1500, 1000, 60
 
 
 class Bands:

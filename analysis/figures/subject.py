@@ -20,6 +20,8 @@ def run_title(run: Run) -> str:
 class Subject:
     """`starts` are the taxa's origin times, or their depths unless every taxon has such a time."""
 
+    units = "taxa"
+
     def __init__(self, tree: Tree, run: Run | None = None) -> None:
         if not len(tree):
             raise PhylolexError("the tree has no taxa")
@@ -33,6 +35,8 @@ class Subject:
         self.time_label = "generation" if is_ours else "time"
         if not self.has_times:
             self.time_label = "depth (edges from a root)"
+        elif run and run.manifest["settings"].get("source_format") == "newick":
+            self.time_label = "distance"  # branch lengths need not be times
         stated = destructions[np.isfinite(destructions) & self.has_times]
         times = np.concatenate([self.starts, stated, [run.generation] if run and is_ours else []])
         self.is_stepwise = bool((times % 1 == 0).all())
@@ -107,12 +111,14 @@ class Subject:
 class Collapsed(Subject):
     """The tree by phenotype. Any taxon of the whole tree names the stretch that holds it."""
 
+    units = "stretches"
+
     def __init__(self, whole: Subject) -> None:
         super().__init__(collapse_by_phenotype(whole.run or whole.tree), whole.run)
         self._whole = whole
 
     def size(self) -> str:
-        stretches = counted(len(self.tree), "stretch", "stretches")
+        stretches = counted(len(self.tree), "stretch", self.units)
         return f"{self._whole.size()} in {stretches} of equal phenotype"
 
     def position(self, taxon: int) -> int:

@@ -40,7 +40,8 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
     if taxon is not None:
         path, outline = subject.path(taxon), "black" if key else VERMILION
         lines, owners = branches.lines(branches.along(path))
-        layers.append(Strokes(branches.links(path[:-1], path[1:]), rgba(outline), width + 0.4))
+        links = branches.links(path[:-1], path[1:])
+        layers.append(Strokes(links, rgba(outline), min(width + 0.4, 100 / max(len(links), 1))))
         layers.append(Strokes(lines, rgba(outline), width + (1.7 if key else 0.7)))
         if key:
             layers.append(Strokes(lines, colours[owners], width + 0.5))
