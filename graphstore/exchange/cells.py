@@ -14,12 +14,13 @@ MISSING = pa.array(
 )
 _INTEGER = r"-?(?:0|[1-9]\d*)"
 # Leading zeros make a code, and a float would round a longer run of digits.
-_UNSIGNED = r"(?:(?:0|[1-9]\d{0,14})|(?:0|[1-9]\d*)\.\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_UNSIGNED = r"(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = rf"[-+]?(?:{_UNSIGNED}|(?i:inf|infinity|nan))"
 FINITE_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 NUMBER = rf"{FINITE_NUMBER}|[-+]?(?i:inf|infinity|nan)"
 _BOOLEAN = "(?i:true|false)"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_MINUS = "\u2212"  # the typographic one
 _SAMPLE = 200
 
 
@@ -114,10 +115,15 @@ def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(content, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
+def has_byte(text: pa.Array, mark: str) -> bool:
+    """Whether an ASCII character is in any cell. It is far faster than a search of each."""
+    return ord(mark) in text_bytes(text)[0]
+
+
 def bracketed(cells: pa.Array) -> pa.Array:
     """The items of lists such as [1, 2] and [ 1 2 ], still as text."""
     inner = pc.ascii_trim(cells, "[] \t\n")
-    if pc.any(pc.match_substring(inner, ",")).as_py():
+    if has_byte(inner, ","):
         inner = pc.replace_substring(inner, ",", " ")
     lists = pc.ascii_split_whitespace(blanked(inner, pc.equal(inner, "")))
     return pa.LargeListArray.from_arrays(offsets(lists), lists.flatten(), mask=cells.is_null())
@@ -168,6 +174,10 @@ def _parsed(text: pa.Array) -> pa.Array | None:
         return _floats(cells)
     if all_match(cells, _BOOLEAN):
         return _booleans(cells)
+    if all_match(cells, rf"{_INTEGER}(?:\.0+)?"):
+        return integers(pc.replace_substring_regex(cells, r"\.0+$", ""))
+    if all_match(cells, rf"{_NUMBER}|{_MINUS}{_UNSIGNED}"):
+        return _parsed(pc.replace_substring(cells, _MINUS, "-"))
     return _lists(cells) if every(pc.starts_with(cells, "[")) else None
 
 

@@ -1,5 +1,6 @@
 """Reading tables of text: CSV with any separator, and Avida's population files."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.csv
 from phylolex.evo import table_file
 from phylolex.evo.table_file import Header, Row
 from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.decimal_marks import with_decimal_points
 from phylolex.graphstore.exchange.source import (
     MAX_BYTES,
     PARENT_COLUMNS,
@@ -23,8 +25,6 @@ from phylolex.graphstore.spreadsheets import unguarded
 
 _TOP_CHARACTERS, _TOP_LINES = 130_000, 200
 _COMMENT = "# "  # without the space, it would drop rows that start with #N/A or a colour
-_MEASURES = ("origin_time", "destruction_time", "score", "fitness")
-_COMMA_NUMBER = r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?|(?i:-?inf|-?infinity)"
 _ONLY_THE_LIVING_HAVE = frozenset({"cells", "gest_offset", "lineage"})
 
 
@@ -39,11 +39,8 @@ def read_delimited(path: Path) -> Source:
         if columns is None:
             rows = [row for _, row in _rows(text, header)]
             columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(len(names))]
-        columns = _with_decimal_points(list(map(unguarded, columns)), header)
-
-    def place(row: int) -> str:
-        return f"line {next(itertools.islice(_rows(text, header), row, None))[0]}"
-
+        place = functools.partial(_place, text, header)
+        columns = with_decimal_points(list(map(unguarded, columns)), names, header.separator, place)
     return Source(path, "csv", pa.table(columns, unguarded(pa.array(names)).to_pylist()), place)
 
 
@@ -52,6 +49,8 @@ def _find_header(top: list[str]) -> Header:
         keys = set(map(column_key, header.names))
         if "id" in keys and keys.intersection(PARENT_COLUMNS) and header.names[0][:1] != "#":
             return header
+    if not any(map(str.strip, top)):
+        raise ValueError("it is empty")
     raise ValueError(
         "it has no header with the columns id and ancestor_list (or ancestor_id); "
         "other formats need their endings: .json, .spop, .nwk, .parquet or .graphml"
@@ -60,6 +59,10 @@ def _find_header(top: list[str]) -> Header:
 
 def _rows(text: str, header: Header) -> Iterator[Row]:
     return table_file.data_rows(text.split("\n"), header, range(len(header.names)), _COMMENT)
+
+
+def _place(text: str, header: Header, row: int) -> str:
+    return f"line {next(itertools.islice(_rows(text, header), row, None))[0]}"
 
 
 def _regular_columns(body: pa.Buffer, header: Header, quotes: int) -> list[pa.Array] | None:
@@ -88,27 +91,6 @@ def _regular_columns(body: pa.Buffer, header: Header, quotes: int) -> list[pa.Ar
     ids = pc.ascii_lower(columns[list(map(column_key, header.names)).index("id")])
     is_no_taxon = pc.or_(pc.is_in(ids, pa.array(["", "id"])), pc.starts_with(columns[0], _COMMENT))
     return None if pc.any(is_no_taxon).as_py() else columns
-
-
-def _with_decimal_points(columns: list[pa.Array], header: Header) -> list[pa.Array]:
-    """Where commas separate cells, 1,2 is likelier a pair, unless the column must hold numbers."""
-    keys = list(map(column_key, header.names))
-    with_commas = [
-        at
-        for at, key in enumerate(keys)
-        if key in _MEASURES or (header.separator != "," and key not in ("id", *PARENT_COLUMNS))
-        if ord(",") in cells.text_bytes(columns[at])[0]
-        and cells.all_match(cells.stated(columns[at]), _COMMA_NUMBER)
-    ]
-    if not table_file.has_decimal_commas(str(cell) for at in with_commas for cell in columns[at]):
-        return columns
-    for key, column in zip(keys, columns, strict=True):
-        if key in _MEASURES and ord(".") in cells.text_bytes(column)[0]:
-            raise ValueError(f"it has decimal commas, but {key} has points; use one decimal mark")
-    return [
-        pc.replace_substring(column, ",", ".") if at in with_commas else column
-        for at, column in enumerate(columns)
-    ]
 
 
 def read_spop(path: Path) -> Source:

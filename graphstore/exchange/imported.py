@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Imported(NamedTuple):
     tables: dict[str, pa.Table]
     settings: dict[str, Any]
     result: dict[str, Any]
-    notices: list[str]
+    oddities: list[str]
 
     def identity(self) -> dict[str, str]:
         digest = hashlib.sha256()
@@ -110,16 +111,20 @@ def imported(source: Source, choices: Choices) -> Imported:
         "score_column": score_column,
         "phenotype_column": phenotype_column,
     }
-    return Imported(tables, settings, _result(taxa, life), list(_notices(taxa, links, life)))
+    return Imported(tables, settings, _result(taxa, life), list(_oddities(taxa, links)))
 
 
 def _extras(source: Source, used: set[str | None]) -> dict[str, pa.Array]:
     """The other columns, typed. A nameless one is left out if it is empty or numbers the rows."""
     extras: dict[str, pa.Array] = {}
-    for at, name in enumerate(source.table.column_names):
-        if name in used:
-            continue
-        values = cells.typed(source.table[at].combine_chunks(), literal=name in source.literal)
+    names = {at: name for at, name in enumerate(source.table.column_names) if name not in used}
+
+    def typed(at: int) -> pa.Array:
+        return cells.typed(source.table[at].combine_chunks(), literal=names[at] in source.literal)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(typed, names))
+    for (at, name), values in zip(names.items(), columns, strict=True):
         if _UNNAMED.fullmatch(column_key(name)):
             is_index = values.type == pa.int64() and (at == 0 or name.startswith("_"))
             if is_index or values.null_count == len(values):
@@ -189,9 +194,7 @@ def _result(taxa: pa.Table, life: Lifetimes) -> dict[str, Any]:
     }
 
 
-def _notices(taxa: pa.Table, links: Links, life: Lifetimes) -> Iterator[str]:
-    if life.living_from == LEAVES:
-        yield "it does not say which taxa are alive, so the leaves are taken to be"
+def _oddities(taxa: pa.Table, links: Links) -> Iterator[str]:
     born, died = as_floats(taxa["origin_time"]), as_floats(taxa["destruction_time"])
     for fault, ids in (
         ("arise before a parent", links.children[born[links.children] < born[links.parents]]),

@@ -19,6 +19,7 @@ from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.delimited import read_delimited, read_spop
 from phylolex.graphstore.exchange.formats import format_of, without_gz
 from phylolex.graphstore.exchange.imported import Choices, Imported, imported
+from phylolex.graphstore.exchange.lifetimes import LEAVES
 from phylolex.graphstore.exchange.source import Source
 from phylolex.graphstore.labels import check_label
 from phylolex.graphstore.study import Run, Study, StudyPath
@@ -60,14 +61,18 @@ def import_files(
     choices = Choices(score, phenotype, history)
     checked = [tree for file in files for tree in _check(Path(file), split, choices, label)]
     path = study.path if isinstance(study, Study) else Path(study)
-    for _, identity, own_label in checked if label is not None else ():
-        check_label(path / Run.plural / _id_of(identity), own_label)
+    if label is not None:
+        _check_labels(path, checked)
     target = Study.create(path)
     return [_save(target, tree, insist_on_label=label is not None) for tree in checked]
 
 
-def _id_of(identity: object) -> str:
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+def _check_labels(study: Path, checked: list[_Checked]) -> None:
+    for tree in checked:
+        run_id = hashlib.sha256(json.dumps(tree.identity, sort_keys=True).encode()).hexdigest()[:16]
+        check_label(study / Run.plural / run_id, tree.label)
+    if len({tree.label.casefold() for tree in checked}) < len(checked):
+        raise PhylolexError("two of the trees would get the same label; leave out --label")
 
 
 def _read(path: Path) -> Source:
@@ -96,7 +101,10 @@ def _check(
         tree = imported(part, choices)
         if values:
             tree.settings["tree"] = ", ".join(f"{name}={value}" for name, value in values.items())
-        notices |= dict.fromkeys(tree.notices)
+        which = f", in {tree.settings['tree']}" if values else ""
+        notices |= dict.fromkeys(oddity + which for oddity in tree.oddities)
+        if tree.result["living_from"] == LEAVES:
+            notices["it does not say which taxa are alive, so the leaves are taken to be"] = None
         words = [without_gz(path).stem if label is None else label, *values.values()]
         yield _Checked(tree, tree.identity(), "-".join(words))
     for notice in notices:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.source import Source
 
-LIFE_FLAGS = ("extant", "num_orgs", "num_units", "living")
+_LIFE_FLAGS = ("extant", "num_orgs", "num_units")
 """Columns that are true, or above zero, for the living. In order of preference."""
 LEAVES = "leaves"
 _NEVER = 1e308  # Empirical once wrote the largest double in place of infinity
@@ -33,7 +33,6 @@ def numbers(source: Source, name: str | None, column: pa.Array | None = None) ->
         return values
     is_flat = not cells.is_list(values)
     words = cells.stated(values.cast(pa.string()) if is_flat else cells.as_text(values.to_pylist()))
-    words = pc.replace_substring(pc.replace_substring(words, "\u2212", "-"), "\u221e", "inf")
     for row in np.flatnonzero(cells.mask(pc.invert(cells.matches(words, cells.NUMBER))))[:1]:
         raise source.fault(
             row,
@@ -89,7 +88,7 @@ def _ends(source: Source, name: str | None, origin: pa.Array) -> tuple[pa.Array,
 
 def _flags(source: Source) -> tuple[str | None, np.ndarray]:
     """The first column that says who lives, with its values: NaN where it is silent."""
-    for flag in LIFE_FLAGS:
+    for flag in _LIFE_FLAGS:
         if name := source.find(flag):
             column = cells.typed(source.column(name))
             if pa.types.is_boolean(column.type):

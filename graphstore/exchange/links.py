@@ -42,6 +42,8 @@ def link(source: Source) -> Links:
         raise _repeated(source, given, numbers.to_numpy())
 
     listed = source.column(parent_column).take(rows)
+    if len(listed) > 1 and cells.typed(listed, literal=True).null_count == len(listed):
+        raise source.fault(0, f"{parent_column} is empty here and in every other row")
     named, children = _named_parents(listed, is_list=is_list, has_text_ids=source_ids is not None)
     parents = _positions(named, ids, source_ids)
     absent = np.flatnonzero(parents < 0)

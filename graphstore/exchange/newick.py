@@ -31,8 +31,9 @@ def read_newick(path: Path) -> Source:
         content = text.encode()
         place = functools.partial(_place, content)
         check_row_count(marks := sum(map(content.count, b"(,;")) + 1)
+        check_row_count(brackets := content.count(b"["))
         nodes = np.zeros((marks, LENGTH_END + 1), np.int64)
-        notes = np.zeros((content.count(b"["), 3), np.int64)
+        notes = np.zeros((brackets, 3), np.int64)
         count, noted, fault, at = newick_syntax.parse(np.frombuffer(content, "u1"), nodes, notes)
         if fault:
             raise ValueError(f"{place(at)}: {newick_syntax.FAULTS[fault]}")
@@ -73,7 +74,7 @@ def _unquoted(labels: pa.Array) -> pa.Array:
 
 def _are_bad_lengths(lengths: pa.Array, labels: pa.Array, nodes: np.ndarray) -> np.ndarray:
     is_bad = cells.mask(pc.invert(cells.matches(lengths, cells.FINITE_NUMBER)))
-    if ord(".") in cells.text_bytes(lengths)[0]:
+    if cells.has_byte(lengths, "."):
         return is_bad
     # A decimal comma, as in a:0,5, reads as a leaf named 5 that has no length.
     is_fraction = cells.mask(pc.ascii_is_decimal(labels)) & (nodes[:, LENGTH] == 0)
@@ -110,7 +111,7 @@ def _annotations(notes: pa.Array, owners: np.ndarray, count: int) -> dict[str, p
 
 
 def _unescaped(values: pa.Array) -> pa.Array:
-    if ord("%") not in cells.text_bytes(values)[0]:
+    if not cells.has_byte(values, "%"):
         return values
     coded = pc.dictionary_encode(values)
     return pa.array(map(unquote, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

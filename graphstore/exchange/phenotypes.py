@@ -1,5 +1,7 @@
 """Ids for imported phenotypes, which depend on their values alone."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,6 +50,9 @@ def _canonical(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     if not cells.is_text(values):
         return no_vectors, values.cast(pa.string())
     words = cells.stated(values)
+    if not cells.every(pc.string_is_ascii(words)):  # an accent can be stored in two ways
+        normal = [word and unicodedata.normalize("NFC", word) for word in words.to_pylist()]
+        words = pa.array(normal, pa.string())
     is_vector = cells.mask(cells.matches(words, cells.VECTOR))
     vectors = cells.bracketed(cells.blanked(words, ~is_vector)).cast(vector_type)
     return vectors, cells.blanked(words, is_vector | cells.mask(cells.matches(words, r"\(\)|\{\}")))

@@ -1,12 +1,15 @@
 """A phylogeny as one table with the ALife Data Standard's names, which every export starts from."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.graphstore.exchange import cells
-from phylolex.graphstore.exchange.lifetimes import LEAVES, LIFE_FLAGS
-from phylolex.graphstore.exchange.source import column_key
+from phylolex.graphstore.exchange.lifetimes import LEAVES, lifetimes
+from phylolex.graphstore.exchange.source import Source, column_key
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 
@@ -36,7 +39,7 @@ def portable_table(thing: Run | Tree, tree: Tree) -> pa.Table:
     columns.pop("living", None)
     if run and run.result.get("living_from") == LEAVES:
         columns.pop("destruction_time", None)  # an assumption must not become a statement
-    elif not _says_who_lives(columns, tree, trusts_flags=run is not None):
+    elif not _says_who_lives(columns, tree):
         columns["extant"] = pa.array(tree.living)
     first = {
         "id": columns["id"],
@@ -49,18 +52,16 @@ def _restore_phenotypes(columns: dict[str, pa.Array], run: Run) -> None:
     """Put the file's own values in place of their ids."""
     name = run.manifest["settings"]["phenotype_column"]
     if name and column_key(name) == "phenotype":
-        kept = [own for own in columns if own.endswith("source_phenotype")]
+        kept = [own for own in columns if re.fullmatch("(source_)+phenotype", own)]
         columns["phenotype"] = columns.pop(max(kept, key=len))
     elif name in columns and run.has_phenotypes:
         columns["phenotype"] = columns[name]
 
 
-def _says_who_lives(columns: dict[str, pa.Array], tree: Tree, *, trusts_flags: bool) -> bool:
-    for name, values in columns.items() if trusts_flags else ():
-        if column_key(name) in LIFE_FLAGS and values.null_count < len(values):
-            return True
-    ends = columns.get("destruction_time")
-    return ends is not None and ends.null_count == tree.living.sum() < len(tree)
+def _says_who_lives(columns: dict[str, pa.Array], tree: Tree) -> bool:
+    """Whether a reader would find the right taxa alive in these columns."""
+    life = lifetimes(Source(Path("the tree"), "", pa.table(columns), "row {}".format), tree.living)
+    return life.living_from != LEAVES and np.array_equal(life.living, tree.living)
 
 
 def _grouped(items: pa.Array | np.ndarray, counts: np.ndarray) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -27,6 +28,7 @@ type Columns = dict[str, list[Any]]
 type Place = Callable[[int], str]
 
 _SHAPES = "it should be a list of taxa, an object of taxa by id, or an object of columns"
+_NO_SPACE = re.compile(r"\S")
 _TYPE_OF = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
 
@@ -51,9 +53,8 @@ def _parse(text: str) -> Any:
     decoder, values, end = json.JSONDecoder(object_pairs_hook=_without_repeats), [], 0
     last = len(text.rstrip())
     while end < last or not values:
-        while end < last and text[end].isspace():
-            end += 1
-        value, end = decoder.raw_decode(text, end)
+        start = _NO_SPACE.search(text, end)
+        value, end = decoder.raw_decode(text, start.start() if start else end)
         values.append(value)
     return values[0] if len(values) == 1 else values
 
