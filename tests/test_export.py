@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
 from helpers import command, json_of, small_run
+from random_trees import as_tree, living, random_phylogeny
+
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Tree, export, import_files, to_networkx
-from random_trees import as_tree, living, random_phylogeny
 
 ENDINGS = ("csv", "tsv.gz", "json", "nwk", "graphml", "parquet")
 PEER = os.environ.get("PHYLOLEX_TEST_PEER_PYTHON")

@@ -11,12 +11,12 @@ import dendropy
 import networkx as nx
 import pandas as pd
 import pytest
-
 from helpers import command, json_of
+from random_trees import living, random_phylogeny
+
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, import_files
 from phylolex.graphstore.exchange import delimited
-from random_trees import living, random_phylogeny
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not (SHARED / "phylogenies").is_dir(), reason="no ../shared")
