@@ -15,6 +15,7 @@ from phylolex.cli.output import print_csv, print_json, print_table
 from phylolex.evo import PhylolexError
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.arguments import NAMES
+lazy from phylolex.graphstore.queries import for_browser
 
 _NEXT_STEPS = """
 Try next:
@@ -59,6 +60,7 @@ def query(
     write: bool = False,
     timeout: float | None = None,
     list_: Annotated[bool, Parameter(name="--list")] = False,
+    show: bool = False,
     neo4j: ServerUri = None,
     csv: Annotated[bool, Parameter(help="Print CSV.", show_default=False)] = False,
     json: AsJson = False,
@@ -77,6 +79,8 @@ def query(
         Seconds that the query may take. By default 120.
     list_
         Show the named queries.
+    show
+        Print a named query and its parameters, to paste into Neo4j Browser, and do not run it.
     """
     if list_:
         (print_json if json else _print_catalogue)(graphstore.named_queries())
@@ -86,11 +90,15 @@ def query(
     if csv and json:
         raise PhylolexError("give either --csv or --json")
     options: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
-    parameters = dict(map(_parameter, param or ()))
+    choices = {"run": run, "network": network, "assembly": assembly}
+    parameters = dict(map(_parameter, param or ())) | {k: v for k, v in choices.items() if v}
+    if show:
+        texts = for_browser(study, cypher, parameters)
+        print_json(texts) if json else print(*texts, sep="\n\n", end="")
+        return
     # The driver wants these only to send their types, and they would double a query's time.
     with hidden("numpy", "pandas", "pyarrow"):
         importlib.import_module("neo4j")
-    options |= {"run": run, "network": network, "assembly": assembly}
     answer = graphstore.ask(study, cypher, parameters, write=write, neo4j=neo4j, **options)
     if csv:
         print_csv(*answer)

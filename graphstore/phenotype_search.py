@@ -47,7 +47,8 @@ def matching_ids(record: Record, name: str | Integral) -> pa.ChunkedArray:
     is_run, text = record.kind == "run", str(name).lower()
     table = record.table("phenotypes", ["id"] if is_run else ["id", "genome"])
     ids = table["id"]
-    is_nk = record.manifest["settings"]["problem"] == "nk" if is_run else not table[1].null_count
+    settings = record.manifest["settings"]
+    is_nk = settings.get("problem") == "nk" if is_run else not table[1].null_count
     if not isinstance(name, str):
         means_genome = True
     elif is_nk and text.isdecimal():

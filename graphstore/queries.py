@@ -1,6 +1,7 @@
 """Asking a study's graph a question in Cypher."""
 
 import contextlib
+import json
 import logging
 import math
 import re
@@ -100,7 +101,10 @@ def ask(
         if not named:
             mirror.catch_up(arguments.records)
             return _answer(mirror, Query(cypher, timeout=timeout), arguments.values, write)
-        with _prepared(mirror, named, arguments), _session(mirror, write=False, hints=False) as session:
+        with (
+            _prepared(mirror, named, arguments),
+            _session(mirror, write=False, hints=False) as session,
+        ):
             result = _run(session, Query(named.as_one_list, timeout=timeout), arguments.values)
             [[rows]] = result.values()
     if named.empty_meaning and not rows:
@@ -108,6 +112,17 @@ def ask(
     if rows and any(isinstance(value, Entity) for value in rows[0]):
         rows = [[dict(cell) if isinstance(cell, Entity) else cell for cell in row] for row in rows]
     return Answer(named.columns, rows)
+
+
+def for_browser(
+    study: StudyPath, name: str, parameters: Mapping[str, Any] | None = None
+) -> tuple[str, str]:
+    """What to paste into Neo4j Browser: the command that sets the parameters, and the query."""
+    if not (named := _named(name)):
+        raise PhylolexError("only a named query can be shown; `query --list` has their names")
+    values = named_arguments(Study(study), named, parameters or {}).values
+    pairs = (f"{each.name}: {json.dumps(values[each.name])}" for each in named.parameters)
+    return f":param {{{', '.join(pairs)}}}", named.text
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from helpers import (
     small_run,
     wait_for,
 )
+from playwright.sync_api import expect, sync_playwright
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, ask, server
@@ -118,6 +120,37 @@ def test_a_greedy_query_fails_alone(shared):
         ask(study, "UNWIND range(1, 99999999) AS i RETURN size(collect(toString(i)))")
     assert ask(study, "RETURN 1").rows == [[1]]
     assert server.status(study) == before
+
+
+def test_neo4j_browser_logs_in_draws_an_answer_and_reaches_nothing_outside(shared):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on the PATH")
+    study, _ = shared
+    status, requests, sockets = server.start(study), [], []
+    pasted = json_of("query", study, "family", "--param", "limit=7", "--show")
+    edges = ask(study, "family", {"limit": 7}).records()
+    with sync_playwright() as playwright:
+        no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=chromium, args=[no_names]).new_page()
+        page.context.on("request", lambda request: requests.append(request))
+        page.on("websocket", lambda opened: sockets.append(opened.url))
+        page.goto(status["browser"])
+        page.get_by_test_id("username").fill(status["username"])
+        page.get_by_test_id("password").fill(Path(status["password_file"]).read_text())
+        page.get_by_test_id("connect").click()
+        signs = ["text=You are connected as", "text=:help params", "svg g.relationship"]
+        for text, ready in zip([*pasted, None], signs, strict=True):
+            page.locator(ready).first.wait_for()
+            if text:
+                page.locator("#monaco-main-editor").click()
+                page.keyboard.insert_text(text)
+                page.get_by_test_id("editor-Run").click()
+        taxa = {edge[end]["id"] for edge in edges for end in ("parent", "child")}
+        expect(page.locator("svg g.node")).to_have_count(len(taxa))
+        expect(page.locator("svg g.relationship")).to_have_count(len(edges))
+        # The page names fonts and trackers, which the server's policy stops before they are sent.
+        sent = [request.url for request in requests if request.failure != "csp"]
+    assert {urlsplit(url.removeprefix("blob:")).hostname for url in sent + sockets} == {"127.0.0.1"}
 
 
 def test_browser_opens_on_it(shared, tmp_path):

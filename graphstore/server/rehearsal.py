@@ -10,7 +10,8 @@ _STATEMENTS = (
     "SHOW INDEXES",
     "MERGE (r:Run {id: $run}) SET r += {winner: 1, known: ['destruction_time']} RETURN r",
     """UNWIND range(0, 1999) AS i
-    CREATE (t:Taxon {run: $run, id: i, jump: 0, depth: i, score: 0.5, mutation_value: [0.5]})
+    CREATE (t:Taxon {run: $run, id: i, jump: 0, depth: i, origin_time: i, score: 0.5,
+                     mutation_value: [0.5]})
     WITH collect(t) AS taxa
     CALL (taxa) {
       UNWIND range(1, 1999) AS i WITH taxa[i - 1] AS a, taxa[i] AS b CREATE (a)-[:PARENT_OF]->(b)
