@@ -13,7 +13,7 @@ from phylolex.analysis import stats
 from phylolex.graphstore import import_files
 
 TAXA = 1_000_000
-PEER_GIGABYTES, PEER_SECONDS = 4, 120
+PEER_GIGABYTES, PEER_SECONDS = 4, 60
 # Its counts of descendants are left out, as they alone take minutes on a deep tree.
 _PEER = f"""
 import resource, sys, time

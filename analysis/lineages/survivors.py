@@ -112,7 +112,7 @@ def _search_for_mrcas(tree: Tree) -> Iterator[int]:
         latest = int(np.flatnonzero(candidates)[-1])
         descendants = ancestry.with_ancestors(*downwards, np.arange(len(tree)) == latest)
         if len(missed := np.flatnonzero(tree.living & ~descendants)):
-            candidates &= lineage_mask(tree, rng.choice(missed))
+            candidates &= lineage_mask(tree, int(rng.choice(missed)))
         else:
             yield latest
             candidates &= ~lineage_mask(tree, latest)
