@@ -170,6 +170,11 @@ def test_a_bad_file_is_refused_with_its_place_and_nothing_is_added(tmp_path, nam
     assert not (tmp_path / "study").exists()
 
 
+def test_decimal_commas_leave_the_commas_of_text_alone(read):
+    taxa = taxa_of(read("id;ancestor_id;size;note\n0;0;1,5;a, b\n1;0;1,250;c\n"))
+    assert (taxa["size"], taxa["note"]) == ([1.5, 1.25], ["a, b", "c"])
+
+
 def test_a_gzip_bomb_is_refused(read, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_BYTES", 2**20)
     with pytest.raises(PhylolexError, match="limit of 1 MB"):

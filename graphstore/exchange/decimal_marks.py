@@ -11,9 +11,9 @@ from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.source import PARENT_COLUMNS, column_key
 
 _MEASURES = ("origin_time", "destruction_time", "score", "fitness")
-_NO_DIGITS = r"\D*"
-_WITH_COMMA = rf"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?|{_NO_DIGITS}"
-_GROUPED_BY_POINTS = rf"-?(?:0|[1-9]\d{{0,2}}(?:\.\d{{3}})*)|{_NO_DIGITS}"
+_WORD = r"[^\d,.]*"  # such as inf or NA
+_WITH_COMMA = rf"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?|{_WORD}"
+_GROUPED_BY_POINTS = rf"-?(?:0|[1-9]\d{{0,2}}(?:\.\d{{3}})*)|{_WORD}"
 
 
 def with_decimal_points(
@@ -36,15 +36,14 @@ def with_decimal_points(
     with_points = {
         at: column
         for at, column in suspects.items()
-        if cells.has_byte(column, ".") and cells.all_match(column, rf"[-+\d.eE]*|{_NO_DIGITS}")
+        if cells.has_byte(column, ".") and cells.all_match(column, rf"[-+\d.eE]*|{_WORD}")
     }
     if all(cells.all_match(column, _GROUPED_BY_POINTS) for column in with_points.values()):
         for at, column in with_points.items():
             for row in _doubtful_points(column, expects_commas=has_commas or separator == ";")[:1]:
                 raise ValueError(
                     f"{place(row)}: the point in {names[at]} {str(column[row])!r} may mark "
-                    "thousands or decimals; save the file with commas between cells, "
-                    "and numbers without grouping"
+                    "thousands or decimals; save numbers without grouping, in a CSV with commas"
                 )
     return [
         pc.replace_substring(column, ",", ".") if has_commas and at in with_commas else column

@@ -5,7 +5,7 @@ import functools
 import gzip
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -33,15 +33,15 @@ def export(thing: Run | Tree | Assembly | Network, file: str | os.PathLike[str])
         with _replacing(path) as stream:
             graphs.write_graphml(stream, thing)
         return
-    write = {
+    by_format: dict[str | None, Callable[..., None] | None] = {
         "csv": writers.write_csv,
         "tsv": functools.partial(writers.write_csv, separator="\t"),
         "json": writers.write_json,
         "newick": writers.write_newick,
         "graphml": writers.write_graphml,
         "parquet": None if is_gzipped(path) else writers.write_parquet,
-    }.get(kind or "")
-    if write is None:
+    }
+    if (write := by_format.get(kind)) is None:
         raise PhylolexError(
             f"{file} should end in .parquet, or in .csv, .tsv, .json, .nwk or .graphml, "
             "with or without .gz"

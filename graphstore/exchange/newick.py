@@ -79,8 +79,8 @@ def _are_bad_lengths(lengths: pa.Array, labels: pa.Array, nodes: np.ndarray) -> 
     # A decimal comma, as in a:0,5, reads as a leaf named 5 that has no length.
     is_fraction = cells.mask(pc.ascii_is_decimal(labels)) & (nodes[:, LENGTH] == 0)
     is_fraction &= nodes[:, LABEL] == nodes[:, PLACE]
-    is_cut: np.ndarray = np.isin(nodes[:, LENGTH_END] + 1, nodes[is_fraction, LABEL])
-    return is_bad | (is_cut & (nodes[:, LENGTH] > 0))
+    is_cut = np.isin(nodes[:, LENGTH_END] + 1, nodes[is_fraction, LABEL])
+    return np.asarray(is_bad | (is_cut & (nodes[:, LENGTH] > 0)))
 
 
 def _annotations(notes: pa.Array, owners: np.ndarray, count: int) -> dict[str, pa.Array]:

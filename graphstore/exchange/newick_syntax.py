@@ -97,8 +97,8 @@ def pieces(parent: np.ndarray) -> np.ndarray:
         if parent[taxon] >= 0:
             sibling[taxon], child[parent[taxon]] = child[parent[taxon]], taxon
     written, count = np.empty(3 * len(parent), np.int64), 0
-    for taxon in np.nonzero(parent < 0)[0]:
-        is_descending = True
+    for root in np.nonzero(parent < 0)[0]:
+        taxon, is_descending = int(root), True
         while taxon >= 0:
             if is_descending and child[taxon] >= 0:
                 written[count], taxon = OPEN, child[taxon]

@@ -50,8 +50,9 @@ def read_json(path: Path) -> Source:
 
 def _parse(text: str) -> Any:
     """The file's one value, or the list of its values if there is one on each line."""
-    decoder, values, end = json.JSONDecoder(object_pairs_hook=_without_repeats), [], 0
-    last = len(text.rstrip())
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    values: list[Any] = []
+    end, last = 0, len(text.rstrip())
     while end < last or not values:
         start = _NO_SPACE.search(text, end)
         value, end = decoder.raw_decode(text, start.start() if start else end)
@@ -182,7 +183,7 @@ def _graphml_records(root: ElementTree.Element) -> list[dict[str, Any]]:
         {"id": node.get("id"), "ancestor_list": []}
         | defaults
         | {
-            names.get(key := data.get("key", ""), key): data.text
+            names.get(code := data.get("key", ""), code): data.text
             for data in node.iter(f"{space}data")
         }
         for node in graphs[0].findall(f"{space}node")
