@@ -13,10 +13,11 @@ from phylolex.graphstore import export, import_files
 
 TAXA, REACH = 1_000_000, 30
 ENDINGS = ("csv", "csv.gz", "json", "nwk", "graphml", "parquet")
+# By default it climbs to the root from every taxon, which takes minutes on a tree this deep.
 _PEER_LOAD = """
 import sys
 from phylotrackpy.systematics import Systematics
-Systematics(str).load_from_file(sys.argv[1], "id")"""
+Systematics(str).load_from_file(sys.argv[1], "id", adjust_total_offspring=False)"""
 
 
 def write_snapshot(file: Path, taxa: int = TAXA) -> None:
