@@ -76,7 +76,7 @@ def million_taxa(scratch: Path, peer: Path | None) -> None:
         _row(f"export .{ending}", file, partial(export, run, file), "export", study, file)
         for ending, file in files.items()
     )
-    rows += (_importing(f"import that .{ending}", file) for ending, file in files.items())
+    rows += (_importing(f"import that .{ending}", files[ending]) for ending in ("nwk", "parquet"))
     print_table(
         f"Import and export of {TAXA:,} taxa, {run.result['max_depth']:,} deep",
         ["step", "file, MB", "in Python, s", "as a command, s", "its CPU, s", "its peak, MB"],

@@ -76,9 +76,8 @@ def stated(cells: pa.Array) -> pa.Array:
 def integers(cells: pa.Array) -> pa.Array | None:
     """The cells as int64, if that keeps every digit of each."""
     if every(pc.ascii_is_decimal(cells)):  # several times faster than the pattern
-        fits = not pc.any(
-            pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-        ).as_py()
+        content, starts = text_bytes(cells)
+        fits = not (content[starts[:-1][np.diff(starts) > 1]] == ord("0")).any()
     else:
         fits = all_match(cells, _INTEGER)
     try:
