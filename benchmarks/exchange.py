@@ -49,7 +49,7 @@ def _row(step: str, file: Path, call: Callable[[], object], *words: object) -> l
     call()
     seconds, command = time.perf_counter() - start, phylolex(*words)
     figures = (f"{seconds:.2f}", f"{command.seconds:.2f}", f"{command.cpu_seconds:.2f}")
-    return [step, f"{file.stat().st_size / 1e6:.0f}", *figures, f"{command.peak_megabytes:.0f}"]
+    return [step, f"{file.stat().st_size / 1e6:.0f}", *figures]
 
 
 def _importing(step: str, file: Path) -> list[str]:
@@ -68,7 +68,7 @@ def million_taxa(scratch: Path, peer: Path | None) -> None:
     rows = [_importing("import a shuffled snapshot", snapshot)]
     if peer:
         load = timed(peer, "-c", _PEER_LOAD, snapshot)
-        figures = (f"{load.seconds:.2f}", f"{load.cpu_seconds:.2f}", f"{load.peak_megabytes:.0f}")
+        figures = (f"{load.seconds:.2f}", f"{load.cpu_seconds:.2f}")
         rows.append(["phylotrackpy loads it", rows[0][1], "", *figures])
     [run] = import_files(study, snapshot)
     files = {ending: scratch / f"exported.{ending}" for ending in ENDINGS}
@@ -79,6 +79,6 @@ def million_taxa(scratch: Path, peer: Path | None) -> None:
     rows += (_importing(f"import that .{ending}", files[ending]) for ending in ("nwk", "parquet"))
     print_table(
         f"Import and export of {TAXA:,} taxa, {run.result['max_depth']:,} deep",
-        ["step", "file, MB", "in Python, s", "as a command, s", "its CPU, s", "its peak, MB"],
+        ["step", "file, MB", "in Python, s", "as a command, s", "its CPU, s"],
         rows,
     )

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phylolex.graphstore.exchange import cells, sweeps
+from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.source import PARENT_COLUMNS, Source, column_key
+lazy from phylolex.graphstore.exchange import sweeps
 
 _WRAPPING = "[](){}\"' \t"
 _NO_PARENT = -1
@@ -54,8 +55,7 @@ def link(source: Source) -> Links:
     is_edge = (parents >= 0) & (is_list | (parents != children))
     parents, children = _without_repeats(parents[is_edge], children[is_edge], len(ids))
 
-    starts = np.cumulative_sum(np.bincount(children, minlength=len(ids)), include_initial=True)
-    depth, on_cycle = sweeps.depths(starts, parents)
+    depth, on_cycle = _depths(parents, children, len(ids))
     if on_cycle >= 0:
         row = rows[on_cycle]
         raise source.fault(row, f"taxon {given[row]} is its own ancestor, so there is a cycle")
@@ -154,6 +154,20 @@ def _without_repeats(
         return parents, children
     firsts = np.sort(np.unique(children * taxa + parents, return_index=True)[1])
     return parents[firsts], children[firsts]
+
+
+def _depths(parents: np.ndarray, children: np.ndarray, taxa: int) -> tuple[np.ndarray, int]:
+    """As `sweeps.depths`. A forest is done by doubling jumps, in less time than numba loads."""
+    counts = np.bincount(children, minlength=taxa)
+    if counts.max() <= 1:
+        above, depth = np.arange(taxa), counts.copy()
+        above[children] = parents
+        for _ in range(taxa.bit_length() + 1):
+            if not (further := depth[above]).any():
+                return depth, -1
+            depth += further
+            above = above[above]
+    return sweeps.depths(np.cumulative_sum(counts, include_initial=True), parents)
 
 
 def _repeated(source: Source, given: pa.Array, numbers: np.ndarray) -> Exception:

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phylolex.graphstore.exchange import cells, sweeps
+from phylolex.graphstore.exchange import cells
+lazy from phylolex.graphstore.exchange import sweeps
 
 PHENOTYPES = pa.schema(
     {"id": pa.string(), "score": pa.float64(), "scores": pa.large_list(pa.float64())}
