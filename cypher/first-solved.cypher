@@ -14,7 +14,7 @@ WHERE CASE WHEN mark IS NULL
 WITH r, mark LIMIT 1
 MATCH (r)-[had:HAD]->(p)
 WITH mark, p, [had.first_time, had.first_taxon] AS first ORDER BY first
-WITH mark, collect([p, first]) AS arrivals
+WITH mark, collect([p, first]) AS arrivals WHERE size(arrivals) > 0
 // Phenotypes are taken in turn, and each is tried only on the cases that are still open.
 WITH reduce(state = {open: range(0, size(arrivals[0][0].scores) - 1), solved: []},
             arrival IN arrivals |

@@ -52,6 +52,11 @@ class Building[R: Record]:
         return self._kind(self._saver.folder)
 
 
+def id_of(identity: object) -> str:
+    """`identity` is all that decides a record's contents, as JSON."""
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+
 @contextlib.contextmanager
 def building[R: Record](
     study: Study,
@@ -62,8 +67,7 @@ def building[R: Record](
     neo4j: str | None = None,
     progress: bool = True,
 ) -> Iterator[Building[R]]:
-    """`identity` is all that decides the record's contents, as JSON. Its hash is the id."""
-    record_id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    record_id = id_of(identity)
     address = stream_address(stream, neo4j)
     saver = Saver(kind, study.folder(kind, record_id))
     feed = Stream(study, kind, record_id, address) if stream else None

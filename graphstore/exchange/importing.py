@@ -1,8 +1,6 @@
 """Adding other tools' phylogenies to a study."""
 
 import contextlib
-import hashlib
-import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -14,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.building import building
+from phylolex.graphstore.building import building, id_of
 from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.delimited import read_delimited, read_spop
 from phylolex.graphstore.exchange.formats import format_of, without_gz
@@ -69,8 +67,7 @@ def import_files(
 
 def _check_labels(study: Path, checked: list[_Checked]) -> None:
     for tree in checked:
-        run_id = hashlib.sha256(json.dumps(tree.identity, sort_keys=True).encode()).hexdigest()[:16]
-        check_label(study / Run.plural / run_id, tree.label)
+        check_label(study / Run.plural / id_of(tree.identity), tree.label)
     if len({tree.label.casefold() for tree in checked}) < len(checked):
         raise PhylolexError("two of the trees would get the same label; leave out --label")
 

@@ -18,7 +18,7 @@ _STATEMENTS = (
     }
     RETURN elementId(taxa[0])""",
     """MERGE (p:Phenotype {id: $run}) ON CREATE SET p.scores = [0, 1]
-    WITH p MATCH (t:Taxon {run: $run, id: 1}) CREATE (t)-[:HAS_PHENOTYPE]->(p)""",
+    WITH p MATCH (t:Taxon {run: $run}) WHERE t.id < 2 CREATE (t)-[:HAS_PHENOTYPE]->(p)""",
     """MATCH (p:Phenotype {id: $run})
     CREATE (a:Assembly {id: $run})-[:INCLUDES {mutants: 1}]->(p),
            (p)-[:MUTATES_TO {network: $run, probability: 1.0}]->(p),
