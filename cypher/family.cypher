@@ -8,7 +8,7 @@ MATCH (last:Taxon {run: $run, id: id}) USING INDEX SEEK last:Taxon(run, id)
 WITH last LIMIT 1
 MATCH (last)<-[:PARENT_OF*0..]-(parent)
 WITH DISTINCT parent
-WITH parent ORDER BY parent.depth DESC, parent.id LIMIT coalesce($limit, 20)
+WITH parent ORDER BY parent.depth DESC, parent.id LIMIT coalesce(toInteger($limit), 20)
 MATCH (parent)-[edge:PARENT_OF]->(child)
 WHERE child.run = $run
 WITH parent, edge, child ORDER BY parent.depth, parent.id, child.id

@@ -14,7 +14,7 @@ MATCH (t)<-[:PARENT_OF]-(parent)
 WITH t, parent, t.score - parent.score AS change
 WHERE change > 0 OR change < 0
 WITH t, parent, change ORDER BY abs(change) DESC, t.id, parent.id
-WITH change > 0 AS is_gain, collect([t, parent, change])[..coalesce($limit, 5)] AS steps
+WITH change > 0 AS is_gain, collect([t, parent, change])[..coalesce(toInteger($limit), 5)] AS steps
 UNWIND steps AS step
 WITH step[0] AS t, step[1] AS parent, step[2] AS change
 RETURN change AS change, t.id AS id, parent.id AS parent, t.origin_time AS origin_time,

@@ -11,6 +11,6 @@ WITH r LIMIT 1
 MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id)
 WHERE t.id IS NOT NULL
 // An imported file need not count the offspring that were not mutated.
-WITH t ORDER BY coalesce(t.offspring, t.child_taxa) DESC, t.id LIMIT coalesce($limit, 10)
+WITH t ORDER BY coalesce(t.offspring, t.child_taxa) DESC, t.id LIMIT coalesce(toInteger($limit), 10)
 RETURN t.id AS id, t.offspring AS offspring, t.child_taxa AS child_taxa,
        t.origin_time AS origin_time, t.destruction_time AS destruction_time, t.score AS score

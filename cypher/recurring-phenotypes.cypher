@@ -13,4 +13,4 @@ MATCH (r)-[had:HAD]->(p)
 WHERE had.origins > 1
 RETURN p.id AS phenotype, had.origins AS origins, had.taxa AS taxa, p.score AS score,
        had.first_time AS first_time, had.last_time AS last_time
-ORDER BY origins DESC, phenotype LIMIT coalesce($limit, 100)
+ORDER BY origins DESC, phenotype LIMIT coalesce(toInteger($limit), 100)

@@ -15,4 +15,4 @@ MATCH (r)-[ours:HAD]->(p)
 UNWIND [(p)<-[had:HAD]-(other) | had] AS theirs
 RETURN p.id AS phenotype, p.score AS score, ours.taxa AS taxa, theirs.taxa AS other_taxa,
        ours.first_time AS first_time, theirs.first_time AS other_first_time
-ORDER BY score DESC, phenotype LIMIT coalesce($limit, 100)
+ORDER BY score DESC, phenotype LIMIT coalesce(toInteger($limit), 100)

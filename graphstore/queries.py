@@ -121,8 +121,10 @@ def for_browser(
     if not (named := _named(name)):
         raise PhylolexError("only a named query can be shown; `query --list` has their names")
     values = named_arguments(Study(study), named, parameters or {}).values
-    pairs = (f"{each.name}: {json.dumps(values[each.name])}" for each in named.parameters)
-    return f":param {{{', '.join(pairs)}}}", named.text
+    # Browser's shorter form, with a map, would turn integers into floats.
+    names = [parameter.name for parameter in named.parameters]
+    pairs = ", ".join(f"{json.dumps(values[name])} AS {name}" for name in names)
+    return f":param [{{{', '.join(names)}}}] => {{RETURN {pairs}}}", named.text
 
 
 @contextlib.contextmanager

@@ -289,7 +289,7 @@ def test_a_query_changes_nothing_unless_asked(graph, study):
 @pytest.mark.parametrize(
     ("cypher", "parameters", "cause"),
     [
-        ("linage", {}, "descendants, likeliest-path, lineage, mrca"),
+        ("linage", {}, "likeliest-path, lineage, most-offspring"),
         ("mrca", {}, "needs --param a="),
         ("lineage", {"id": 3}, "takes run, taxon"),
         ("lineage", {"taxon": "3"}, "whole number"),

@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import re
+from itertools import combinations, islice
 
 import networkx as nx
 import pandas as pd
@@ -88,6 +89,8 @@ def test_queries_agree_with_networkx(graph, study, monkeypatch, roots, second_pa
         for name, parameters in questions(phylogeny, taxon, other, few):
             assert_agrees(study, run, phylogeny, name, parameters)
     pairs = [rng.sample(list(made), 2) for _ in range(30)] + [[taxon, taxon], list(made)[:2]]
+    several = (p for p in combinations(list(made)[:40], 2) if len(twins.mrca(phylogeny, *p)) > 1)
+    pairs += islice(several, 5)
     counts = {assert_agrees(study, run, phylogeny, "mrca", {"a": a, "b": b}) for a, b in pairs}
     assert (0 in counts) == (roots > 1)
     assert (max(counts) > 1) or second_parents < 0.5

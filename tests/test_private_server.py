@@ -25,6 +25,7 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore import Study, ask, server
 from phylolex.graphstore.address import Address
 from phylolex.graphstore.connection import connect
+from phylolex.graphstore.server.startup_cache import java_options
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +127,7 @@ def test_neo4j_browser_logs_in_draws_an_answer_and_reaches_nothing_outside(share
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on the PATH")
     study, _ = shared
-    status, requests, sockets = server.start(study), [], []
+    status, requests, sockets, cache = server.start(study), [], [], java_options()
     pasted = json_of("query", study, "family", "--param", "limit=7", "--show")
     edges = ask(study, "family", {"limit": 7}).records()
     with sync_playwright() as playwright:
@@ -151,6 +152,7 @@ def test_neo4j_browser_logs_in_draws_an_answer_and_reaches_nothing_outside(share
         # The page names fonts and trackers, which the server's policy stops before they are sent.
         sent = [request.url for request in requests if request.failure != "csp"]
     assert {urlsplit(url.removeprefix("blob:")).hostname for url in sent + sockets} == {"127.0.0.1"}
+    assert java_options() == cache
 
 
 def test_browser_opens_on_it(shared, tmp_path):

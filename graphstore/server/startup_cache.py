@@ -21,7 +21,9 @@ _WRITE_SECONDS = 600
 def java_options() -> list[str]:
     """The options that use the cache. The first call for a Java and a set of jars makes it."""
     # Java accepts a cache only from the same build, for the same unchanged jars.
-    key = f"{find_java().banner} {jars()} {jars().stat().st_mtime_ns} {jvm.OPTIONS}"
+    # The folder's own time is no guide, as serving Neo4j Browser changes it.
+    changed = max(jar.stat().st_mtime_ns for jar in jars().glob("*.jar"))
+    key = f"{find_java().banner} {jars()} {changed} {jvm.OPTIONS}"
     cache = jars().parent / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.aot"
     if not cache.exists():
         with FileLock(jars().parent / "fetch.lock"):
