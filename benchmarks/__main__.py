@@ -9,10 +9,13 @@ from pathlib import Path
 from benchmarks import (
     assembly,
     engine,
+    exchange,
     landscaping,
     latency,
     loading,
     programs,
+    queries,
+    statistics,
     streaming,
     successes,
 )
@@ -28,6 +31,9 @@ PARTS = (
     "assembly",
     "loading",
     "streaming",
+    "queries",
+    "statistics",
+    "exchange",
     "latency",
 )
 REFERENCE_PROGRAMS = {
@@ -50,6 +56,7 @@ def main() -> None:
         type=Path,
         help="the folder with the papers' `cases/`, and the reference's genotypes and mutants",
     )
+    parser.add_argument("--peer", type=Path, help="a Python that has phylotrackpy")
     options = parser.parse_args()
     data, parts = options.data and options.data.absolute(), options.parts or PARTS
     cases = data and data / "cases"
@@ -87,6 +94,12 @@ def main() -> None:
                 case "streaming":
                     streaming.overhead(scratch)
                     streaming.as_a_reader_sees_it(scratch)
+                case "queries":
+                    queries.million_taxa(scratch)
+                case "statistics":
+                    statistics.million_taxa(scratch, options.peer)
+                case "exchange":
+                    exchange.million_taxa(scratch, options.peer)
                 case "latency":
                     latency.commands(scratch)
 

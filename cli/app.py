@@ -1,5 +1,6 @@
 """The command line's entry point: which commands there are, and how they end."""
 
+import gc
 import logging
 import os
 import signal
@@ -69,3 +70,5 @@ def main(words: list[str] | None = None) -> None:
     except BrokenPipeError:
         # The reader, such as `head`, has had enough; Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()  # else Python spends a quarter of a second on numba's objects as it exits

@@ -2,10 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, GraphName, RunName, StudyFolder
 from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
@@ -87,24 +88,14 @@ def import_(
     label
         A name for the run. By default the file's.
     """
-    runs = graphstore.import_files(
-        study,
-        *files,
-        split=split or (),
-        score=score,
-        phenotype=phenotype,
-        history=history,
-        label=label,
-    )
+    options: dict[str, Any] = {"score": score, "phenotype": phenotype, "history": history}
+    with hidden("pandas"):  # pyarrow imports it if it can
+        runs = graphstore.import_files(study, *files, split=split or (), label=label, **options)
+    settings = ("history", "source", "tree") if json else ("history",)
     rows = [
         {"run": run.id, "label": run.label}
         | {name: run.result[name] for name in _SHOWN}
-        | {"history": run.history}
-        | (
-            {name: run.manifest["settings"].get(name) for name in ("source", "tree")}
-            if json
-            else {}
-        )
+        | {name: run.manifest["settings"].get(name) for name in settings}
         for run in runs
     ]
     (print_json if json else print_table)(rows)

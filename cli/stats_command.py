@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 lazy from phylolex.analysis.summary import SETTINGS, stats_rows
@@ -39,7 +40,8 @@ def stats(
     study: StudyFolder, /, *, run: RunName = None, collapse: Collapse = False, json: AsJson = False
 ) -> None:
     """Show each run's outcome and its phylogeny's statistics. It needs no Neo4j."""
-    rows = stats_rows(study, run, collapse=collapse)
+    with hidden("pandas", "scipy"):  # pyarrow and numba import them if they can
+        rows = stats_rows(study, run, collapse=collapse)
     if json:
         print_json(rows)
     elif len(rows) == 1:

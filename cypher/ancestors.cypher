@@ -9,6 +9,8 @@ WITH last LIMIT 1
 MATCH path = (last)<-[:PARENT_OF*]-(t)
 // Asked only for the shortest length, Neo4j visits each ancestor once and builds no path.
 WITH t, min(length(path)) AS steps
-RETURN t.id AS id, steps AS steps, [(t)<-[:PARENT_OF]-(parent) | parent.id] AS parents,
+WITH t {.id, .origin_time, .destruction_time, .score} AS t, steps,
+     [(t)<-[:PARENT_OF]-(parent) | parent.id] AS parents
+RETURN t.id AS id, steps AS steps, parents AS parents,
        t.origin_time AS origin_time, t.destruction_time AS destruction_time, t.score AS score
 ORDER BY steps, id

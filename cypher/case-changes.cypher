@@ -10,9 +10,10 @@ MATCH (last)<-[:PARENT_OF*0..]-(t)
 WITH DISTINCT t
 // Comprehensions keep the planner from starting at the phenotypes, which many runs share.
 WITH t, [(t)-[:HAS_PHENOTYPE]->(p) | p][0] AS after
-UNWIND [(t)<-[:PARENT_OF]-(parent)-[:HAS_PHENOTYPE]->(p) | [parent, p]] AS before
-WITH t, before, after WHERE before[1] <> after
-WITH t, before[0] AS parent, before[1].scores AS was, after.scores AS now
+UNWIND [(t)<-[:PARENT_OF]-(parent)-[:HAS_PHENOTYPE]->(p) WHERE p <> after | [t, parent, p]] AS step
+WITH step[0] AS t, step[1] AS parent, step[2].scores AS was, after.scores AS now
+WITH t {.id, .depth, .origin_time, .score, .mutation_site, .mutation_value, .mutation_text} AS t,
+     parent, was, now
 RETURN t.id AS id, parent.id AS parent, t.depth AS depth, t.origin_time AS origin_time,
        t.score AS score,
        coalesce(t.mutation_text, [i IN range(0, coalesce(size(t.mutation_site), 0) - 1) |

@@ -65,6 +65,10 @@ def connect(address: Address) -> Iterator[Graph]:
         raise PhylolexError(_explain(error, address)) from error
 
 
+def is_out_of_memory(error: exceptions.Neo4jError) -> bool:
+    return any(word in (error.code or "") for word in ("OutOfMemory", "MemoryLimit"))
+
+
 def _explain(error: Exception, address: Address) -> str:
     if isinstance(error, exceptions.AuthError):
         return f"Neo4j at {address.uri} refused the login; check NEO4J_USERNAME and NEO4J_PASSWORD"
@@ -81,7 +85,7 @@ def _explain(error: Exception, address: Address) -> str:
         return "the query would change the graph; give --write to allow that"
     if "TransactionTimedOut" in code:
         return "the query ran out of time; --timeout gives it more"
-    if "OutOfMemory" in code or "MemoryLimit" in code:
+    if is_out_of_memory(error):
         return (
             "the query needs more memory than the server allows one. To follow many edges, name "
             "no path, as in MATCH (t)<-[:PARENT_OF*]-(a) RETURN DISTINCT a, or use shortestPath"

@@ -6,10 +6,13 @@ import logging
 import math
 import re
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+lazy import numpy as np
 lazy import pandas as pd
 lazy from neo4j import READ_ACCESS, WRITE_ACCESS, Query, Record, Result, Session
+lazy from neo4j.exceptions import Neo4jError
 lazy from neo4j.graph import Entity
 
 from phylolex.cypher import NamedQuery, catalogue
@@ -17,6 +20,7 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import own_server
 from phylolex.graphstore.arguments import Arguments, free_arguments, named_arguments
 from phylolex.graphstore.study import Run, Study, StudyPath
+lazy from phylolex.graphstore.connection import is_out_of_memory
 lazy from phylolex.graphstore.mirror import Mirror, every_record
 
 log = logging.getLogger(__name__)
@@ -39,14 +43,15 @@ class Answer(NamedTuple):
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def frame(self) -> pd.DataFrame:
-        columns = {name: [row[i] for row in self.rows] for i, name in enumerate(self.columns)}
+        columns = {name: list(map(itemgetter(i), self.rows)) for i, name in enumerate(self.columns)}
         return pd.DataFrame({name: _column(values) for name, values in columns.items()})
 
 
 def _column(values: list[Any]) -> pd.Series:
-    # pandas would turn integers with gaps into floats, which cannot hold every id.
-    has_gaps = set(map(type, values)) == {int, type(None)}
-    return pd.Series(values, dtype="Int64" if has_gaps else None)
+    kinds = set(map(type, values))
+    if kinds == {int, type(None)}:  # pandas would make floats, which cannot hold every id
+        return pd.Series(values, dtype="Int64")
+    return pd.Series(np.array(values, *kinds) if kinds in ({int}, {float}) else values)
 
 
 def named_queries() -> list[dict[str, Any]]:
@@ -105,13 +110,26 @@ def ask(
             _prepared(mirror, named, arguments),
             _session(mirror, write=False, hints=False) as session,
         ):
-            result = _run(session, Query(named.as_one_list, timeout=timeout), arguments.values)
-            [[rows]] = result.values()
+            rows = _named_rows(session, named, arguments.values, timeout)
     if named.empty_meaning and not rows:
         log.warning("There are no rows, as %s", named.empty_meaning)
     if rows and any(isinstance(value, Entity) for value in rows[0]):
         rows = [[dict(cell) if isinstance(cell, Entity) else cell for cell in row] for row in rows]
     return Answer(named.columns, rows)
+
+
+def _named_rows(
+    session: Session, named: NamedQuery, values: dict[str, Any], timeout: float
+) -> list[list[Any]]:
+    rows: list[list[Any]]
+    try:
+        [[rows]] = _run(session, Query(named.as_one_list, timeout=timeout), values).values()
+    except Neo4jError as error:
+        if not is_out_of_memory(error):
+            raise
+        # Row by row, the server need not hold the answer.
+        rows = _run(session, Query(named.text, timeout=timeout), values).values()
+    return rows
 
 
 def for_browser(

@@ -40,7 +40,8 @@ def read_delimited(path: Path) -> Source:
             rows = [row for _, row in _rows(text, header)]
             columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(len(names))]
         place = functools.partial(_place, text, header)
-        columns = with_decimal_points(list(map(unguarded, columns)), names, header.separator, place)
+        columns = [unguarded(each) if cells.has_byte(each, "'") else each for each in columns]
+        columns = with_decimal_points(columns, names, header.separator, place)
     return Source(path, "csv", pa.table(columns, unguarded(pa.array(names)).to_pylist()), place)
 
 

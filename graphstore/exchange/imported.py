@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.lifetimes import LEAVES, Lifetimes, as_floats, lifetimes, numbers
-from phylolex.graphstore.exchange.links import Links, link
+from phylolex.graphstore.exchange.links import Links, link, link_columns
 from phylolex.graphstore.exchange.phenotypes import PHENOTYPES, identify
 from phylolex.graphstore.exchange.source import Source, column_key
 from phylolex.graphstore.tables import EDGES, SERIES
@@ -64,13 +64,15 @@ def _canonical(values: pa.Array) -> Iterator[Any]:
 
 
 def imported(source: Source, choices: Choices) -> Imported:
-    links = link(source)
+    times = source.find("origin_time"), source.find("destruction_time")
+    with ThreadPoolExecutor(1) as pool:
+        linking = pool.submit(link, source)
+        extras = _extras(source, {*link_columns(source), *times})
+        links = linking.result()
     child_taxa = np.bincount(links.parents, minlength=len(links.ids))
     row_is_leaf = np.empty(len(links.ids), bool)
     row_is_leaf[links.rows] = child_taxa == 0
     life = lifetimes(source, row_is_leaf)
-    used = {*links.columns, source.find("origin_time"), source.find("destruction_time")}
-    extras = _extras(source, used)
     score_column = source.require(choices.score) if choices.score else _usual_score(source, extras)
     score = numbers(source, score_column, extras.get(score_column or ""))
     if score_column and column_key(score_column) == "score":
@@ -95,7 +97,9 @@ def imported(source: Source, choices: Choices) -> Imported:
         "phenotype": phenotype.take(rows),
     } | ({} if links.source_ids is None else {"source_id": links.source_ids})
     names = _free_names(extras, set(columns))
-    taxa = pa.table(columns | {names[name]: values.take(rows) for name, values in extras.items()})
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        in_order = pool.map(lambda values: values.take(rows), extras.values())
+        taxa = pa.table(columns | dict(zip(map(names.get, extras), in_order, strict=True)))
     tables = {
         "taxa": taxa,
         "edges": pa.table([links.ids[links.parents], links.ids[links.children]], EDGES),

@@ -27,12 +27,16 @@ class Links(NamedTuple):
     parents: np.ndarray
     children: np.ndarray
     depth: np.ndarray
-    columns: tuple[str, str]  # those of the file that all this is from
+
+
+def link_columns(source: Source) -> tuple[str, str]:
+    """The columns of ids and of parents."""
+    ids = source.require("id")
+    return ids, source.first_of(*PARENT_COLUMNS) or source.require(PARENT_COLUMNS[0])
 
 
 def link(source: Source) -> Links:
-    id_column = source.require("id")
-    parent_column = source.first_of(*PARENT_COLUMNS) or source.require(PARENT_COLUMNS[0])
+    id_column, parent_column = link_columns(source)
     is_list = column_key(parent_column) == PARENT_COLUMNS[0]
     given = _given_ids(source, source.column(id_column))
     source_ids = pc.unique(given).sort() if cells.is_text(given) else None
@@ -59,7 +63,7 @@ def link(source: Source) -> Links:
     if on_cycle >= 0:
         row = rows[on_cycle]
         raise source.fault(row, f"taxon {given[row]} is its own ancestor, so there is a cycle")
-    links = Links(rows, ids, source_ids, parents, children, depth, (id_column, parent_column))
+    links = Links(rows, ids, source_ids, parents, children, depth)
     _refuse_strays(source, links)
     return links
 
