@@ -17,6 +17,10 @@ _SHAPES = frozendict(
     deep={"population": 8, "generations": 125_000, "mutation_rate": 0.02},
     wide={"population": 1_000, "generations": 1_000},
 )
+_WITHOUT_PARAMETERS = (
+    *("lineage", "ancestors", "family", "ancestors-by-generation", "mrca-of-living", "coalescence"),
+    *("founders", "most-offspring", "gains-and-losses", "case-changes", "recurring-phenotypes"),
+)
 
 
 def _questions(run: Run, other: str) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -33,9 +37,7 @@ def _questions(run: Run, other: str) -> dict[str, tuple[str, dict[str, Any]]]:
         "mrca": {"a": halfway},
         "mrca, of all the living": {"a": tree.ids[tree.living].tolist()},
         "lineage, up to 50,000 steps": {"taxon": step},
-        **dict.fromkeys(("lineage", "ancestors", "family", "ancestors-by-generation"), {}),
-        **dict.fromkeys(("mrca-of-living", "coalescence", "founders", "most-offspring"), {}),
-        **dict.fromkeys(("gains-and-losses", "case-changes", "recurring-phenotypes"), {}),
+        **{name: {} for name in _WITHOUT_PARAMETERS},
         "distance": {"a": halfway},
         "case-history": {"threshold": 0.7},
         "first-solved": {"threshold": 0.9},
