@@ -23,6 +23,7 @@ _INTERRUPTED = 130
 # Their modules take a while to import, so only the command that is called has its own loaded.
 _COMMANDS_WITH_SETTINGS = {
     "run": "Evolve a population, and record it in a study.",
+    "resume": "Finish a study's unfinished runs, or extend a finished one.",
     "landscape": "Sample the runs' mutants, into a phenotype mutation network.",
     "assemble": "Explore the communities that lexicase can reach, and give a verdict.",
     "check-prediction": "Compare where runs end with what an assembly graph predicts.",
@@ -49,7 +50,7 @@ app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)
 for name, summary in _COMMANDS_WITH_SETTINGS.items():
-    module = "run_command" if name == "run" else "reachability_commands"
+    module = "run_command" if name in ("run", "resume") else "reachability_commands"
     app.command(f"phylolex.cli.{module}:{name.replace('-', '_')}", name=name, help=summary)
 
 

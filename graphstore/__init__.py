@@ -7,6 +7,7 @@ lazy from phylolex.graphstore.exchange.importing import import_files
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
+lazy from phylolex.graphstore.resuming import resume
 lazy from phylolex.graphstore.runner import evolve
 lazy from phylolex.graphstore.study import Run, Study
 lazy from phylolex.graphstore.tree import Tree
@@ -26,5 +27,6 @@ __all__ = [
     "named_queries",
     "open_browser",
     "query",
+    "resume",
     "to_networkx",
 ]
