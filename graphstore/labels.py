@@ -1,60 +1,167 @@
-"""The names that people give runs. They are kept beside the manifest, so a new save keeps them."""
+"""Labels, notes and tags. They are beside the manifest, so that a new save keeps them."""
 
+import contextlib
 import json
+import logging
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, Literal
 
 lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
 lazy from phylolex.graphstore.saving import write_durably
 
+log = logging.getLogger(__name__)
+
 NOTES = "notes.json"
-LONGEST_LABEL = 200
+LONGEST_LABEL, LONGEST_NOTE = 200, 100_000
+_LISTS = ("notes", "tags")
+
+type Notes = dict[str, Any]
+type Listing = Literal["notes", "tags"]
 
 
 def could_be_an_id(name: str) -> bool:
     return re.fullmatch("[0-9a-fA-F]*", name) is not None
 
 
-def read_label(folder: Path) -> str | None:
+def read_notes(folder: Path) -> Notes:
+    """The `label` of the run in this folder, its `notes` and its `tags`."""
     path = folder / NOTES
     try:
-        label = json.loads(path.read_bytes()).get("label")
-        if not isinstance(label, str | None):
-            raise ValueError("its label is not text")
+        return _validated(json.loads(path.read_bytes()))
     except FileNotFoundError:
-        return None
-    except (OSError, ValueError, AttributeError) as error:
+        return _validated({})
+    except (OSError, ValueError, RecursionError, PhylolexError) as error:
         raise PhylolexError(f"{path} is damaged: {error}") from None
+
+
+def read_label(folder: Path) -> str | None:
+    label: str | None = read_notes(folder)["label"]
     return label
+
+
+def label_if_readable(folder: Path) -> str | None:
+    """For looking through runs, which one run's damaged notes must not stop."""
+    try:
+        return read_label(folder)
+    except PhylolexError as error:
+        log.warning("%s", error)
+        return None
 
 
 def labelled(runs: Path, label: str) -> list[str]:
     """The ids of the runs in this folder that have the label, in any letter case."""
-    folders = sorted(path.parent for path in runs.glob(f"*/{NOTES}"))
-    return [run.name for run in folders if (read_label(run) or "").casefold() == label.casefold()]
+    folders, wanted = sorted(path.parent for path in runs.glob(f"*/{NOTES}")), label.casefold()
+    return [run.name for run in folders if (label_if_readable(run) or "").casefold() == wanted]
 
 
 def check_label(folder: Path, label: str) -> None:
     """Refuse a label that would not name the run in this folder, and that run alone."""
-    if not (0 < len(label) <= LONGEST_LABEL and label.isprintable() and label == label.strip()):
-        raise PhylolexError(
-            f"a label has 1 to {LONGEST_LABEL} printable characters, and no space at either end"
-        )
-    if could_be_an_id(label):
-        raise PhylolexError(
-            f"the label {label!r} could be the start of an id; use a character beyond 0-9 and a-f"
-        )
+    _check_label_text(label)
     if holders := set(labelled(folder.parent, label)) - {folder.name}:
         raise PhylolexError(f"run {holders.pop()} already has the label {label!r}")
 
 
 def write_label(folder: Path, label: str | None) -> None:
+    with _changing(folder) as notes:
+        if label is not None:
+            check_label(folder, label)
+        notes["label"] = label
+
+
+def add_remark(folder: Path, listing: Listing, text: str, taxon: int | None) -> None:
+    """Add a note or a tag, unless it is there."""
+    merge_notes(folder, {listing: [{"taxon": taxon, "text": text}]})
+
+
+def remove_remark(folder: Path, listing: Listing, text: str, taxon: int | None) -> None:
+    with _changing(folder) as notes:
+        if (remark := {"taxon": taxon, "text": text}) not in notes[listing]:
+            subject = f"run {folder.name}" if taxon is None else f"taxon {taxon} of {folder.name}"
+            raise PhylolexError(f"{subject} has no {listing[:-1]} {text!r:.200}")
+        notes[listing].remove(remark)
+
+
+def merge_notes(folder: Path, notes: Notes) -> None:
+    """Add someone else's notes and tags. Their label becomes a note if the run cannot take it."""
+    incoming = _validated(notes)
+    with _changing(folder) as own:
+        label = incoming["label"]
+        if label is not None and label != own["label"]:
+            if own["label"] is None and not labelled(folder.parent, label):
+                own["label"] = label
+            elif (remark := {"taxon": None, "text": f"Also labelled {label}"}) not in own["notes"]:
+                incoming["notes"].append(remark)
+                reason = "it has another" if own["label"] else "another run has it"
+                log.warning(
+                    "Run %s keeps the label %r as a note, as %s.", folder.name, label, reason
+                )
+        for listing in _LISTS:
+            own[listing] = _distinct(own[listing] + incoming[listing])
+
+
+@contextlib.contextmanager
+def _changing(folder: Path) -> Iterator[Notes]:
     try:
+        # One lock for the study, as a label must be unique in it.
         with FileLock(folder.parent / ".labels.lock"):
-            if label is not None:
-                check_label(folder, label)
-            write_durably(folder / NOTES, json.dumps({"label": label}, indent=1).encode())
+            notes = read_notes(folder)
+            before = json.dumps(notes, indent=1)
+            yield notes
+            if (after := json.dumps(notes, indent=1)) != before:
+                # Not in the run's folder, whose writer clears the partial files that it finds.
+                write_durably(draft := folder.parent / f".{NOTES}", after.encode())
+                draft.replace(folder / NOTES)
     except OSError as error:
         raise PhylolexError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def _validated(notes: object) -> Notes:
+    if not isinstance(notes, dict) or notes.keys() - {"label", *_LISTS}:
+        raise PhylolexError("a run's notes should have a label, notes and tags, and nothing else")
+    if (label := notes.get("label")) is not None:
+        _check_label_text(label)
+    for listing in _LISTS:
+        if not isinstance(remarks := notes.get(listing, []), list):
+            raise PhylolexError(f"a run's {listing} should be a list")
+        for remark in remarks:
+            _check_remark(listing, remark)
+    return {"label": label} | {listing: _distinct(notes.get(listing, [])) for listing in _LISTS}
+
+
+def _distinct(remarks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    pairs = dict.fromkeys((remark["taxon"], remark["text"]) for remark in remarks)
+    return [{"taxon": taxon, "text": text} for taxon, text in pairs]
+
+
+def _check_remark(listing: str, remark: object) -> None:
+    if not isinstance(remark, dict) or remark.keys() != {"taxon", "text"}:
+        raise PhylolexError(f"each of a run's {listing} should have a taxon and a text")
+    taxon, text = remark["taxon"], remark["text"]
+    if taxon is not None and not (type(taxon) is int and -(2**63) <= taxon < 2**63):
+        raise PhylolexError(f"a taxon's id is a 64-bit integer, not {taxon!r:.40}")
+    if listing == "tags":
+        _check_name("tag", text)
+    elif not (isinstance(text, str) and text.strip() and len(text) <= LONGEST_NOTE):
+        raise PhylolexError(f"a note has 1 to {LONGEST_NOTE:,} characters, and is not blank")
+    elif re.search("[\ud800-\udfff]", text):
+        raise PhylolexError("a note should be valid UTF-8")
+
+
+def _check_name(noun: str, text: object) -> None:
+    is_plain = isinstance(text, str) and text.isprintable() and text == text.strip()
+    if not (is_plain and 0 < len(str(text)) <= LONGEST_LABEL):
+        raise PhylolexError(
+            f"a {noun} has 1 to {LONGEST_LABEL} printable characters, and no space at either end"
+        )
+
+
+def _check_label_text(label: str) -> None:
+    _check_name("label", label)
+    if could_be_an_id(label):
+        raise PhylolexError(
+            f"the label {label!r} could be the start of an id; use a character beyond 0-9 and a-f"
+        )

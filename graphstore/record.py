@@ -3,9 +3,11 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Container, Sequence
+import logging
+import re
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
@@ -17,7 +19,43 @@ lazy from phylolex.graphstore.tables import with_passes_as_lists
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 LOCK = "run.lock"
-_MANIFEST_KEYS = frozenset({"finished", "settings", "case_set", "result", "tables"})
+ID = "[0-9a-f]{16}"
+TABLE_FILE = r"[a-z_]{1,40}-[0-9a-f]{12}\.parquet"
+_MANIFEST_KEYS = frozendict(finished=bool, settings=dict, case_set=str, result=dict, tables=dict)
+# The first manifests had no checksum, and no keys but these and their id's.
+_EARLY_KEYS = frozenset({*_MANIFEST_KEYS, "format", "behaviour", "versions", "problem_settings"})
+
+damage_log = logging.getLogger("phylolex.damage")
+"""Names each record that a result goes without. The command line then ends with status 1."""
+
+type Entry = dict[str, Any]
+
+
+def sealed(document: dict[str, Any]) -> bytes:
+    """The text of a manifest, with the checksum of its own values."""
+    values = json.loads(json.dumps(document))  # as a reader will see them
+    return json.dumps(values | {"checksum": _checksum(values)}, indent=1).encode()
+
+
+def unsealed(text: bytes, name: object, early_keys: Container[str] = ()) -> dict[str, Any]:
+    """The values in what `sealed` gave. A ValueError says how the text is damaged."""
+    try:
+        document = json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if not isinstance(document, dict) or type(document.get("format")) is not int:
+        raise ValueError("it does not say which format it is in")
+    if document["format"] > FORMAT_VERSION:
+        raise NewerFormatError(f"{name} is in a newer format; upgrade phylolex to read it")
+    is_early = all(key in early_keys for key in document)
+    if not is_early and document.get("checksum") != _checksum(document):
+        raise ValueError("its checksum differs from its contents")
+    return document
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    values = {key: value for key, value in document.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 class Record:
@@ -25,27 +63,65 @@ class Record:
 
     kind: ClassVar[str]  # also the manifest's key for the id
     plural: ClassVar[str]  # also the study's folder for them
+    fault: PhylolexError | None = None
+    """Why the manifest cannot be read, in what `or_stand_in` gives."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         path = folder / MANIFEST
         try:
-            text = path.read_bytes()
-            self.manifest: dict[str, Any] = json.loads(text)
-            if self.manifest["format"] > FORMAT_VERSION:
-                raise PhylolexError(f"{path} is in a newer format; upgrade phylolex to read it")
-            if missing := {self.kind, *_MANIFEST_KEYS} - self.manifest.keys():
-                raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise PhylolexError(f"{path} is damaged: {error}") from None
-        self.id: str = self.manifest[self.kind]
+            self.manifest_text = path.read_bytes()
+            self.manifest = unsealed(self.manifest_text, path, {self.kind, *_EARLY_KEYS})
+            self._take_in_manifest()
+        except KeyError as error:
+            raise PhylolexError(f"{path} is damaged: it lacks {error}") from None
+        except (OSError, ValueError, TypeError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise PhylolexError(f"{path} is damaged: {reason}") from None
         if self.id != folder.name:
             raise PhylolexError(
-                f"{folder} holds the {self.kind} {self.id}; give the folder that name"
+                f"{path} is of the {self.kind} {self.id}; give its folder that name"
             )
-        self.digest = hashlib.sha256(text).hexdigest()[:16]
+
+    def _take_in_manifest(self) -> None:
+        self.id: str = self.manifest[self.kind]
+        if not re.fullmatch(ID, self.id):
+            raise ValueError("its id is not 16 hexadecimal digits")
+        for key, expected in _MANIFEST_KEYS.items():
+            if not isinstance(self.manifest[key], expected):
+                raise ValueError(f"its {key!r} is no {expected.__name__}")
+        for entry in self.entries():
+            is_described = isinstance(entry["rows"], int) and isinstance(entry["sha256"], str)
+            if not (re.fullmatch(TABLE_FILE, entry["file"]) and is_described):
+                raise ValueError(f"{entry['file']!r:.80} is not the entry of a table's file")
+        self.digest = hashlib.sha256(self.manifest_text).hexdigest()[:16]
         self.finished: bool = self.manifest["finished"]
         self.result: dict[str, Any] = self.manifest["result"]
+
+    @classmethod
+    def or_stand_in(cls, folder: Path) -> Self:
+        """The record, or if its manifest cannot be read, one that can still be named and deleted.
+
+        That has a `folder`, an `id` and a `fault`, and raises the fault when asked for more.
+        """
+        try:
+            return cls(folder)
+        except PhylolexError as error:
+            stand_in = cls.__new__(cls)
+            stand_in.folder, stand_in.id, stand_in.fault = folder, folder.name, error
+            return stand_in
+
+    def readable(self) -> Self:
+        if self.fault:
+            raise self.fault
+        return self
+
+    if not TYPE_CHECKING:  # mypy would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if self.fault and not name.startswith("_"):
+                raise self.fault
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"
@@ -58,13 +134,36 @@ class Record:
         except OSError as error:  # a read-only folder has no writer
             return isinstance(error, TimeoutError)
 
+    def read_latest[T](self, read: Callable[[Self], T]) -> T:
+        """What `read` makes of this record, or of a later one if a save takes its files away."""
+        record = self
+        while True:
+            try:
+                return read(record)
+            except SupersededError:
+                record = type(self)(self.folder)
+
     def is_intact(self) -> bool:
         try:
-            for entry in itertools.chain(*self.manifest["tables"].values()):
-                self._read(entry, [])
+            for entry in self.entries():
+                self.content(entry)
         except PhylolexError:
             return False
         return True
+
+    def entries(self) -> list[Entry]:
+        """What the manifest says of each data file."""
+        return list(itertools.chain(*self.manifest["tables"].values()))
+
+    def files(self) -> list[str]:
+        """The names of the data files."""
+        return list(dict.fromkeys(entry["file"] for entry in self.entries()))
+
+    def needs(self) -> list[str]:
+        """The ids of the networks that this record was made from, and should travel with."""
+        settings = self.manifest["settings"]
+        named = settings.get("extends"), settings.get("network"), self.result.get("network")
+        return sorted({name for name in named if isinstance(name, str) and re.fullmatch(ID, name)})
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         """A table as Arrow, with every file checked against its checksum."""
@@ -72,11 +171,14 @@ class Record:
         table = pa.concat_tables(parts)
         return with_passes_as_lists(table) if name == "phenotypes" else table
 
-    def _read(self, entry: dict[str, Any], columns: list[str] | None) -> pa.Table:
-        path = self.folder / Path(entry["file"]).name
+    def content(self, entry: Entry) -> bytes:
+        """A data file's bytes, checked against its checksum."""
+        path: Path = self.folder / entry["file"]
         try:
             content = path.read_bytes()
         except OSError as error:
+            if not (self.folder / MANIFEST).exists():
+                raise PhylolexError(f"{self.kind} {self.id} has been deleted") from None
             if type(self)(self.folder).digest != self.digest:
                 raise SupersededError(
                     f"{self.kind} {self.id} has gone further; open it again"
@@ -84,12 +186,15 @@ class Record:
             raise PhylolexError(f"cannot read {path}: {error.strerror}") from None
         if hashlib.sha256(content).hexdigest() != entry["sha256"]:
             raise PhylolexError(f"{path} is damaged: its checksum differs from the manifest's")
-        return pq.ParquetFile(pa.BufferReader(content)).read(columns)
+        return content
+
+    def _read(self, entry: Entry, columns: list[str] | None) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.content(entry))).read(columns)
 
 
 def what_differs(records: Sequence[Record], ignored: Container[str] = ()) -> list[str]:
     """Each record's settings that are not the same in all, as name=value."""
-    settings = [record.manifest["settings"] for record in records]
+    settings = [{} if record.fault else record.manifest["settings"] for record in records]
     names = sorted({name for own in settings for name in own if name not in ignored})
     varying = [name for name in names if len({json.dumps(own.get(name)) for own in settings}) > 1]
     return [" ".join(f"{name}={own[name]}" for name in varying if name in own) for own in settings]
@@ -97,3 +202,7 @@ def what_differs(records: Sequence[Record], ignored: Container[str] = ()) -> lis
 
 class SupersededError(PhylolexError):
     """A later record took this one's place while it was being read."""
+
+
+class NewerFormatError(PhylolexError):
+    """A later release wrote this. It is not damaged, so nothing may repair it."""

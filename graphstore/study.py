@@ -10,9 +10,10 @@ lazy import pyarrow as pa
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
-from phylolex.graphstore.labels import could_be_an_id, labelled, read_label, write_label
+from phylolex.graphstore.labels import could_be_an_id, label_if_readable, labelled
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Record, what_differs
+from phylolex.graphstore.record import MANIFEST, Record, damage_log, what_differs
+from phylolex.graphstore.sharing.annotating import Annotatable
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
 lazy from phylolex.evo.programs.cases import Task
 lazy from phylolex.evo.programs.program import Program
@@ -47,14 +48,27 @@ class Study:
             raise PhylolexError(f"cannot make a study at {path}: {error.strerror}") from None
         return cls(path)
 
+    @classmethod
+    def of(cls, study: Study | StudyPath) -> Study:
+        return study if isinstance(study, Study) else cls(study)
+
     def folder(self, kind: type[Record], record_id: str) -> Path:
         return self.path / kind.plural / record_id
 
     def ids(self, kind: type[Record]) -> list[str]:
         return sorted(path.parent.name for path in self.path.glob(f"{kind.plural}/*/{MANIFEST}"))
 
-    def records[R: Record](self, kind: type[R]) -> list[R]:
-        return [kind(self.folder(kind, record_id)) for record_id in self.ids(kind)]
+    def records[R: Record](self, kind: type[R], *, damaged: bool = False) -> list[R]:
+        """Those with a damaged manifest are named in the log, or with `damaged` stood in for."""
+        found = [kind.or_stand_in(self.folder(kind, record_id)) for record_id in self.ids(kind)]
+        # One may have been deleted in the meantime.
+        found = [
+            each for each in found if not each.fault or each.folder.joinpath(MANIFEST).exists()
+        ]
+        for record in found:
+            if record.fault and not damaged:
+                damage_log.error("Going on without %s %s: %s", kind.kind, record.id, record.fault)
+        return [record for record in found if damaged or not record.fault]
 
     def runs(self) -> list[Run]:
         return self.records(Run)
@@ -67,21 +81,26 @@ class Study:
 
     def run(self, name: str | None = None) -> Run:
         """The run with this label or whose id starts with `name`, or the study's only run."""
-        known = self.ids(Run)
-        if name and not could_be_an_id(name):
-            holders = [run for run in labelled(self.path / Run.plural, name) if run in known]
-            if holders:
-                return self._one(Run, None, holders)
-        return self._one(Run, name, known)
+        return self.named(Run, name).readable()
 
     def network(self, name: str | None = None) -> Network:
         """The network whose id starts with `name`, or the only one that extends no other."""
-        networks = [n for n in self.networks() if name or "extends" not in n.manifest["settings"]]
-        return self._one(Network, name, _finished_first(networks, name))
+        return self.named(Network, name).readable()
 
     def assembly(self, name: str | None = None) -> Assembly:
         """The assembly graph whose id starts with `name`, or the study's only one."""
-        return self._one(Assembly, name, _finished_first(self.assemblies(), name))
+        return self.named(Assembly, name).readable()
+
+    def named[R: Record](self, kind: type[R], name: str | None) -> R:
+        """As `run`, `network` and `assembly`, but a damaged manifest gives a stand-in."""
+        known = self.ids(kind)
+        if kind is not Run and not name:
+            known = _likeliest(self.records(kind, damaged=True))
+        elif name and not could_be_an_id(name):
+            holders = [run for run in labelled(self.path / kind.plural, name) if run in known]
+            if holders:
+                return self._one(kind, None, holders)
+        return self._one(kind, name, known)
 
     def graph(self, name: str | None = None) -> Assembly | Network:
         """A graph of either kind: by the start of its id, or the only `assembly` or `network`."""
@@ -93,15 +112,17 @@ class Study:
     def _one[R: Record](self, kind: type[R], name: str | None, known: list[str]) -> R:
         matches = [record_id for record_id in known if record_id.startswith((name or "").lower())]
         if len(matches) == 1:
-            return kind(self.folder(kind, matches[0]))
+            return kind.or_stand_in(self.folder(kind, matches[0]))
         if not known:
             raise PhylolexError(f"{self.path} has no {kind.plural} yet")
         choices = matches or known
-        shown = [kind(self.folder(kind, record_id)) for record_id in choices[:_LISTED]]
+        shown = [kind.or_stand_in(self.folder(kind, record_id)) for record_id in choices[:_LISTED]]
         labels = (
             f"{record.id} ({textwrap.shorten(words, _LONGEST_LABEL)})" if words else record.id
             for record, differences in zip(shown, what_differs(shown), strict=True)
-            for words in [read_label(record.folder) or differences]
+            for words in [
+                "damaged" if record.fault else label_if_readable(record.folder) or differences
+            ]
         )
         listed = ", ".join(labels) + (", ..." * (len(choices) > _LISTED))
         several = f"{len(matches)} {kind.plural} could be meant"
@@ -109,21 +130,21 @@ class Study:
         raise PhylolexError(f"{fault} in {self.path}; give --{kind.kind} with one of {listed}")
 
 
-def _finished_first[R: Record](records: list[R], name: str | None) -> list[str]:
+def _likeliest[R: Record](graphs: list[R]) -> list[str]:
     """The ids to choose from. What an interrupted command left is no rival to a whole record."""
-    finished = [record.id for record in records if record.finished and not name]
-    return finished or [record.id for record in records]
+    bases = [each for each in graphs if each.fault or "extends" not in each.manifest["settings"]]
+    return [each.id for each in [each for each in bases if each.fault or each.finished] or bases]
 
 
-class Run(Record):
+class Run(Annotatable):
     """One run's record, as it was when this object was made."""
 
     kind, plural = "run", "runs"
     property_names = frozendict(generations="generation_limit", evaluations="evaluation_limit")
     """The settings that go by another name in Neo4j, where results have theirs."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def _take_in_manifest(self) -> None:
+        super()._take_in_manifest()
         self.is_imported = "source" in self.manifest["settings"]
         self.known: list[str] = self.result.get("known", [*MEASURES])
         self.generation: int = self.result["generations"]
@@ -131,17 +152,11 @@ class Run(Record):
         self.has_phenotypes: bool = self.manifest["settings"]["phenotypes"]
 
     def __repr__(self) -> str:
+        if self.fault:
+            return super().__repr__()
         if self.is_imported:
             return f"<Run {self.id}, from {self.manifest['settings']['source']}>"
         return f"<Run {self.id}, to generation {self.generation}>"
-
-    @property
-    def label(self) -> str | None:
-        return read_label(self.folder)
-
-    @label.setter
-    def label(self, label: str | None) -> None:
-        write_label(self.folder, label)
 
     def tree(self, columns: list[str] | None = None) -> Tree:
         """The phylogeny in arrays, with all the columns of its taxa or at least those named."""

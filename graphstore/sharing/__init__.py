@@ -1,0 +1,1 @@
+"""Records on their way between studies: packs, merging, checking and deleting."""

@@ -1,0 +1,145 @@
+"""Adding one study's records to another, without losing anything of either."""
+
+import logging
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.labels import NOTES, merge_notes, read_notes
+from phylolex.graphstore.record import MANIFEST, NewerFormatError, Record, SupersededError
+from phylolex.graphstore.saving import Saver, _sync_folder, write_durably
+from phylolex.graphstore.sharing.checks import faults
+from phylolex.graphstore.sharing.choosing import chosen_records
+from phylolex.graphstore.sharing.comparing import covers, difference
+from phylolex.graphstore.sharing.scratch import exclusively, staging
+from phylolex.graphstore.study import Run, Study, StudyPath
+
+__all__ = ["merge", "staging"]
+
+log = logging.getLogger(__name__)
+
+ADDED, REPLACED, PRESENT = "added", "replaced", "already there"
+KEPT = "kept the study's fuller record"
+
+
+def merge(study: Study | StudyPath, staged_path: StudyPath) -> list[dict[str, str]]:
+    """Copy in the records and notes of the study at `staged_path`, and say what came of each.
+
+    If one is faulty, or disagrees with the study's record of that id, nothing is changed.
+    """
+    home, records = Study.of(study), chosen_records(staged_path)
+    for record in records:
+        if found := faults(record):
+            raise PhylolexError(found[0])
+    with exclusively(home):
+        plans = [_Plan(home, record) for record in records]
+        return [
+            {"kind": plan.incoming.kind, "id": plan.incoming.id, "outcome": plan.carry_out()}
+            for plan in plans
+        ]
+
+
+class _Plan:
+    def __init__(self, study: Study, incoming: Record) -> None:
+        self.incoming, self._kind = incoming, type(incoming)
+        self._folder = study.folder(self._kind, incoming.id)
+        self._decide()
+        if self._must_write and self._folder.exists() and self._own().is_being_made():
+            raise PhylolexError(f"another process is making {incoming.kind} {incoming.id}")
+
+    @property
+    def _must_write(self) -> bool:
+        return self._outcome in (ADDED, REPLACED)
+
+    def _own(self) -> Record:
+        return self._kind.or_stand_in(self._folder)
+
+    def _manifest_text(self) -> bytes | None:
+        path = self._folder / MANIFEST
+        return path.read_bytes() if path.exists() else None
+
+    def _decide(self) -> None:
+        while True:
+            self._decided_on = self._manifest_text()
+            try:
+                is_new = self._decided_on is None
+                self._outcome = ADDED if is_new else _outcome(self._own(), self.incoming)
+                return
+            except SupersededError:
+                continue
+
+    def carry_out(self) -> str:
+        if self._must_write:
+            with Saver(self._kind, self._folder).held():
+                if self._manifest_text() != self._decided_on:  # a run has saved since
+                    self._decide()
+                if self._must_write:
+                    self._copy()
+        if self._kind is Run and (self.incoming.folder / NOTES).exists():
+            self._add_notes()
+        return self._outcome
+
+    def _copy(self) -> None:
+        incoming, folder = self.incoming, self._folder
+        if self._outcome == REPLACED and self._own().fault:
+            # Without its manifest nobody can tell whether these are of a longer record.
+            names = {path.name for path in folder.glob("*.parquet")} - {*incoming.files()}
+            if names:
+                _set_aside(folder, sorted(names))
+        for entry in incoming.entries():
+            write_durably(folder / entry["file"], incoming.content(entry))
+        _sync_folder(folder)
+        write_durably(folder / MANIFEST, incoming.manifest_text)
+        for changed in (folder, folder.parent):
+            _sync_folder(changed)
+
+    def _add_notes(self) -> None:
+        try:
+            read_notes(self._folder)
+        except PhylolexError:
+            _set_aside(self._folder, [NOTES])
+        merge_notes(self._folder, read_notes(self.incoming.folder))
+
+
+def _outcome(own: Record, incoming: Record) -> str:
+    if isinstance(own.fault, NewerFormatError):
+        raise own.fault
+    if own.fault:
+        return REPLACED
+    name, is_intact = f"{own.kind} {own.id}", _is_intact(own)
+    if own.digest == incoming.digest:
+        return PRESENT if is_intact else REPLACED
+    gains, loses = not covers(own, incoming), not covers(incoming, own)
+    if gains and loses:
+        raise PhylolexError(
+            f"the study's record of {name} and the incoming one each hold something that the "
+            "other lacks; use another study, or delete the study's"
+        )
+    fuller, lesser = (incoming, own) if gains else (own, incoming)
+    if differing := difference(fuller, lesser, in_tables=is_intact):
+        raise PhylolexError(
+            f"the incoming {name} differs from the study's in its {differing}; "
+            "use another study, or delete the study's"
+        )
+    if loses and not is_intact:
+        raise PhylolexError(
+            f"the study's record of {name} is damaged, but is fuller than the incoming one; "
+            "repair it from a full copy, or delete it"
+        )
+    return REPLACED if gains or not is_intact else KEPT if loses else PRESENT
+
+
+def _is_intact(record: Record) -> bool:
+    is_intact = record.is_intact()
+    if not is_intact and type(record)(record.folder).digest != record.digest:
+        raise SupersededError
+    return is_intact
+
+
+def _set_aside(folder: Path, names: Iterable[str]) -> None:
+    aside = folder / f"damaged-{secrets.token_hex(4)}"
+    aside.mkdir()
+    for name in names:
+        (folder / name).rename(aside / name)
+    log.warning("What was left of the damaged files is now in %s.", aside)

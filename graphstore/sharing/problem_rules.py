@@ -1,0 +1,118 @@
+"""The rules of a problem's settings, cases and programs. Kernels trust all three."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from phylolex.evo import PhylolexError
+from phylolex.evo.programs import words
+from phylolex.evo.programs.cases import MAX_INPUTS, MAX_LABELS, Task
+from phylolex.evo.programs.program import MAX_LENGTH
+from phylolex.evo.settings import MAX_NK_ENTRIES, Settings, is_synthesis
+from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.sharing.rules import BrokenRuleError, require, typed_table, within
+
+EDIT_KINDS = ("operation", "argument", "insert", "delete", "slip-repeat", "slip-delete")
+"""The engine's own list would load numba."""
+_GROWTH = np.array([0, 0, 1, -1, 1, -1])  # by kind, for each instruction of the edit's length
+_INSERT, _FIRST_SLIP = EDIT_KINDS.index("insert"), EDIT_KINDS.index("slip-repeat")
+_FILES = ("nk", "train", "test", "cases")
+
+
+def check_settings(settings: dict[str, Any]) -> None:
+    """Those of a run, or a network's `problem_settings`."""
+    for name in settings.keys() & _FILES:
+        require("/" not in settings[name], MANIFEST, f"its {name} should be a name, not a path")
+    given = {name: settings[name] for name in Settings.model_fields if name in settings}
+    try:
+        taken = Settings(**given)
+    except PhylolexError as error:
+        raise BrokenRuleError(MANIFEST, f"its {error!s:.300}") from None
+    for name in given.keys() - _FILES:
+        value, parsed = given[name], getattr(taken, name)
+        is_as_given = type(value) is type(parsed) or (type(value), type(parsed)) == (int, float)
+        require(is_as_given and value is not None, MANIFEST, f"its {name} has the wrong type")
+    if is_synthesis(settings["problem"]):
+        names, labels = settings["operations"], settings["labels"]
+        is_text = all(isinstance(word, str) for word in names + labels)
+        is_own = is_text and len({*names} - {*words.SHARED_OPERATIONS}) == len(names) == len(labels)
+        require(is_own and 0 < len(names) <= MAX_LABELS, MANIFEST, "its operations are not valid")
+    elif "k" in settings:
+        fits = settings["k"] < settings["n"] <= MAX_NK_ENTRIES >> (settings["k"] + 1)
+        require(fits, MANIFEST, "its n and k are out of range")
+
+
+def checked_case_count(record: Record, settings: dict[str, Any]) -> int:
+    """How many training cases the problem has, if the table `cases` is as its settings say."""
+    if is_synthesis(settings["problem"]):
+        return _program_cases(record, settings)
+    if settings["problem"] != "nk":
+        return int(settings["traits"])
+    n: int = settings["n"]
+    if "cases" in record.manifest["tables"]:
+        scores = {f"score_{site}": pa.float64() for site in range(n)}
+        table = typed_table(record, "cases", {"genome": pa.int64()} | scores)
+        genomes = table["genome"].to_numpy()
+        is_whole = len(table) == 2**n and np.array_equal(genomes, np.arange(len(table)))
+        require(is_whole, "cases", "it should have each genome, in order")
+        for name in scores:
+            require(np.isfinite(table[name].to_numpy()), "cases", "a score is not finite")
+    return n
+
+
+def _program_cases(record: Record, settings: dict[str, Any]) -> int:
+    count = record.table("cases").num_columns - 4
+    require(0 < count <= MAX_INPUTS, "cases", f"it should have 1 to {MAX_INPUTS} inputs")
+    types = {"set": pa.string(), "case": pa.int64()}
+    types |= {f"input{place + 1}": pa.float64() for place in range(count)}
+    answers = {"output": pa.float64(), "label": pa.string()}
+    task = Task.recorded(
+        settings, typed_table(record, "cases", types | answers, answers).to_pydict()
+    )
+    for cases, key in ((task.training, "train_sha256"), (task.testing, "test_sha256")):
+        require(cases.digest() == settings[key], "cases", f"it differs from the manifest's {key}")
+        given = {output if isinstance(output, str) else None for output in cases.outputs}
+        is_answerable = given <= {*task.submissions.values()} and None not in cases.outputs
+        require(given and is_answerable, "cases", "it has a case that no operation can answer")
+    return len(task.training.outputs)
+
+
+def check_words(code: np.ndarray, settings: dict[str, Any], part: str) -> None:
+    """Each word of a genotype must be an instruction of the problem, or on NK a bit."""
+    if settings["problem"] == "nk":
+        return require(within(code, 0, 1), part, "a bit is neither 0 nor 1")
+    operations = list(words.Language(settings["operations"]).names)
+    require(np.isin(code & words.OPERATION, operations), part, "an operation is unknown")
+    for shift in (words.A, words.B, words.C):
+        cells = code >> shift & words.ARGUMENT
+        require(within(cells, 0, words.CELLS - 1), part, "an argument is out of range")
+    return None
+
+
+class Edits:
+    """Rows of edits, each with the number of the genotype that it changes, in that order."""
+
+    def __init__(self, kinds: np.ndarray, table: pa.Table, owners: np.ndarray, part: str) -> None:
+        require(within(kinds, 0, len(EDIT_KINDS) - 1), part, "an edit is of no known kind")
+        self._kinds, self._owners, self._part = kinds, owners, part
+        self._starts, self._counts = (
+            table[name].to_numpy().astype(np.int64) for name in ("position", "length")
+        )
+        is_plain = (self._counts == 1) | (kinds >= _FIRST_SLIP) & (self._counts > 1)
+        require(is_plain & (self._starts >= 0), part, "an edit's place is out of range")
+        self._growth = _GROWTH[kinds] * self._counts
+
+    def growth(self, genotypes: int) -> np.ndarray:
+        return np.bincount(self._owners, self._growth, genotypes).astype(np.int64)
+
+    def check_fit(self, lengths_before: np.ndarray, longest: int) -> None:
+        grown = self._growth.cumsum() - self._growth
+        before = (
+            lengths_before[self._owners] + grown - grown[self._owners.searchsorted(self._owners)]
+        )
+        ends = self._starts + np.where(self._kinds == _INSERT, 0, self._counts)
+        after = lengths_before + self.growth(len(lengths_before))
+        fits = (ends <= before).all() and within(after, 1, longest)
+        fits = fits and within(before + self._growth, 0, MAX_LENGTH)
+        require(fits, self._part, "an edit does not fit its genotype")
