@@ -5,7 +5,7 @@ from typing import Any
 lazy import pandas as pd
 
 from phylolex.analysis.lineages.metrics import METRICS, tree_statistics
-from phylolex.graphstore.record import SupersededError
+from phylolex.graphstore.record import UnreadableError, damage_log
 from phylolex.graphstore.study import Run, Study, StudyPath
 
 SETTINGS = ("source", "problem", "sampling", "rate", "estimator", "seed", "history")
@@ -28,16 +28,23 @@ def stats(study: StudyPath, run: str | None = None, *, collapse: bool = False) -
 def stats_rows(study: StudyPath, run: str | None, *, collapse: bool) -> list[dict[str, Any]]:
     """As `stats`, in plain values."""
     source = Study(study)
-    return [_describe(chosen, collapse) for chosen in ([source.run(run)] if run else source.runs())]
+    if run:
+        return [source.run(run).read_latest(lambda latest: _describe(latest, collapse))]
+    return [_row_of_any(each, collapse) for each in source.records(Run, damaged=True)]
+
+
+def _row_of_any(run: Run, collapse: bool) -> dict[str, Any]:
+    """A damaged run keeps its row, so that nobody takes the others for all."""
+    try:
+        return run.readable().read_latest(lambda latest: _describe(latest, collapse))
+    except UnreadableError as error:
+        damage_log.error("Run %s has no statistics: %s", run.id, error)
+        missing = dict.fromkeys(METRICS, "the record cannot be read")
+        return dict.fromkeys(_COLUMNS) | {"run": run.id, "collapsed": collapse, "missing": missing}
 
 
 def _describe(run: Run, collapse: bool) -> dict[str, Any]:
-    while True:
-        try:
-            found = tree_statistics(run, collapse=collapse)
-            break
-        except SupersededError:
-            run = Run(run.folder)
+    found = tree_statistics(run, collapse=collapse)
     row = {"run": run.id, "label": run.label, "finished": run.finished, "collapsed": collapse}
     row |= {name: run.manifest["settings"].get(name) for name in SETTINGS}
     row |= {name: run.result.get(name) for name in _RESULTS} | found

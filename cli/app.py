@@ -16,7 +16,9 @@ from phylolex.cli import (
     neo4j_commands,
     program_commands,
     stats_command,
+    study_commands,
 )
+from phylolex.cli.notices import DamageNotices, as_printable, printable
 from phylolex.evo import PhylolexError
 
 _INTERRUPTED = 130
@@ -41,11 +43,16 @@ app = App(
 )
 app.command(commands.demo)
 app.command(commands.query)
-app.command(commands.label)
+app.command(study_commands.list_)
+app.command(study_commands.label)
+app.command(study_commands.note)
+app.command(study_commands.tag)
+app.command(study_commands.notes)
 app.command(stats_command.stats)
 app.command(draw_command.draw)
 app.command(exchange_commands.import_)
 app.command(exchange_commands.export)
+app.command(exchange_commands.pack)
 app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)
@@ -57,6 +64,10 @@ for name, summary in _COMMANDS_WITH_SETTINGS.items():
 def main(words: list[str] | None = None) -> None:
     log = logging.getLogger("phylolex")
     logging.basicConfig(format="%(message)s")
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(as_printable)
+    damage_log = logging.getLogger("phylolex.damage")
+    damage_log.addFilter(damage := DamageNotices())
     log.setLevel(logging.INFO)
     # The driver logs the failures that it also raises.
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)
@@ -65,11 +76,15 @@ def main(words: list[str] | None = None) -> None:
     try:
         app(words)
     except (CycloptsError, PhylolexError) as error:
-        sys.exit(f"phylolex: {error}")
+        sys.exit(printable(f"phylolex: {error}"))
+    except SystemExit as ended:
+        # A script must not take a result for whole when a damaged record is missing from it.
+        sys.exit(ended.code or int(bool(damage.told)))
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough; Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
+        damage_log.removeFilter(damage)
         gc.freeze()  # else Python spends a quarter of a second on numba's objects as it exits

@@ -125,8 +125,3 @@ def _print_catalogue(queries: list[dict[str, Any]]) -> None:
             print(f"    {parameter['name']}: {parameter['meaning']}{default}")
         if named["needs"]:
             print(f"    It needs {', '.join(named['needs'])}.")
-
-
-def label(study: StudyFolder, name: str, /, *, run: RunName = None) -> None:
-    """Give a run a name, which --run then takes. An empty name removes it."""
-    graphstore.Study(study).run(run).label = name or None

@@ -1,4 +1,4 @@
-"""The commands that read and write other tools' files."""
+"""The commands that read and write packs, and other tools' files."""
 
 import logging
 from pathlib import Path
@@ -12,10 +12,13 @@ from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.exchange.formats import format_of
+lazy from phylolex.graphstore.labels import label_if_readable
+lazy from phylolex.graphstore.record import Record
 
 log = logging.getLogger(__name__)
 
 _SHOWN = ("taxa", "roots", "leaves", "max_depth", "living_from")
+_DETAILS = ("history", "source", "tree")
 
 
 def export(
@@ -71,12 +74,13 @@ def import_(
     label: str | None = None,
     json: AsJson = False,
 ) -> None:
-    """Add other tools' phylogenies to a study, each tree as a run.
+    """Add packs to a study, or other tools' phylogenies, each tree as a run.
 
     Parameters
     ----------
     files
-        ALife standard CSV or JSON, Avida .spop, Newick, Parquet or GraphML. Text may be gzipped.
+        Packs, ALife standard CSV or JSON, Avida .spop, Newick, Parquet or GraphML. Text may be
+        gzipped.
     split
         A column that tells a file's trees apart. Give it once for each column.
     score
@@ -90,12 +94,61 @@ def import_(
     """
     options: dict[str, Any] = {"score": score, "phenotype": phenotype, "history": history}
     with hidden("pandas"):  # pyarrow imports it if it can
-        runs = graphstore.import_files(study, *files, split=split or (), label=label, **options)
-    settings = ("history", "source", "tree") if json else ("history",)
-    rows = [
-        {"run": run.id, "label": run.label}
-        | {name: run.result[name] for name in _SHOWN}
-        | {name: run.manifest["settings"].get(name) for name in settings}
-        for run in runs
-    ]
-    (print_json if json else print_table)(rows)
+        arrivals = graphstore.import_records(
+            study, *files, split=split or (), label=label, **options
+        )
+    if json:
+        print_json([{r.kind: r.id} | _arrival(r, how) | _tree(r, _DETAILS) for r, how in arrivals])
+    elif all(_tree(record, ()) for record, _ in arrivals):
+        print_table([_tree(record, ("history",)) | {"outcome": how} for record, how in arrivals])
+    else:
+        print_table([_arrival(*arrival) for arrival in arrivals])
+
+
+def _arrival(record: Record, outcome: str) -> dict[str, Any]:
+    label = label_if_readable(record.folder)
+    return {"kind": record.kind, "id": record.id, "label": label, "outcome": outcome}
+
+
+def _tree(record: Record, settings: tuple[str, ...]) -> dict[str, Any]:
+    """What there is to say of another tool's phylogeny."""
+    if not (isinstance(record, graphstore.Run) and record.is_imported):
+        return {}
+    return (
+        {"run": record.id, "label": label_if_readable(record.folder)}
+        | {name: record.result.get(name) for name in _SHOWN}
+        | {name: record.manifest["settings"].get(name) for name in settings}
+    )
+
+
+def pack(
+    study: StudyFolder,
+    file: Path,
+    /,
+    *,
+    run: list[str] | None = None,
+    network: list[str] | None = None,
+    assembly: list[str] | None = None,
+    json: AsJson = False,
+) -> None:
+    """Write records as one file, which `import` adds to any study. By default it takes all.
+
+    Parameters
+    ----------
+    file
+        The pack, which is a zip file under any name.
+    run
+        A run's label, or the start of its id. Give it once for each run.
+    network
+        The start of a mutation network's id.
+    assembly
+        The start of an assembly graph's id. Its networks go with it.
+    """
+    names = {"run": run or (), "network": network or (), "assembly": assembly or ()}
+    with hidden("pandas"):
+        packed = graphstore.pack(study, file, **names)
+    if json:
+        print_json(packed)
+    else:
+        print_table(packed["records"])
+        log.info("Wrote %s, %.2f MB.", file, packed["bytes"] / 1e6)

@@ -3,12 +3,14 @@
 lazy from phylolex.graphstore.assembly import Assembly
 lazy from phylolex.graphstore.exchange.exporting import export
 lazy from phylolex.graphstore.exchange.graphs import to_networkx
-lazy from phylolex.graphstore.exchange.importing import import_files
+lazy from phylolex.graphstore.exchange.importing import import_files, import_records
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
 lazy from phylolex.graphstore.resuming import resume
 lazy from phylolex.graphstore.runner import evolve
+lazy from phylolex.graphstore.sharing.listing import list_notes, list_records
+lazy from phylolex.graphstore.sharing.packing import pack
 lazy from phylolex.graphstore.study import Run, Study
 lazy from phylolex.graphstore.tree import Tree
 
@@ -23,9 +25,13 @@ __all__ = [
     "evolve",
     "export",
     "import_files",
+    "import_records",
+    "list_notes",
+    "list_records",
     "load",
     "named_queries",
     "open_browser",
+    "pack",
     "query",
     "resume",
     "to_networkx",

@@ -11,6 +11,7 @@ from typing import Any, Literal
 lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
+from phylolex.graphstore.record import UnreadableError
 lazy from phylolex.graphstore.saving import write_durably
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def read_notes(folder: Path) -> Notes:
     except FileNotFoundError:
         return _validated({})
     except (OSError, ValueError, RecursionError, PhylolexError) as error:
-        raise PhylolexError(f"{path} is damaged: {error}") from None
+        raise UnreadableError(f"{path} is damaged: {error}") from None
 
 
 def read_label(folder: Path) -> str | None:

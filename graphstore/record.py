@@ -74,12 +74,12 @@ class Record:
             self.manifest = unsealed(self.manifest_text, path, {self.kind, *_EARLY_KEYS})
             self._take_in_manifest()
         except KeyError as error:
-            raise PhylolexError(f"{path} is damaged: it lacks {error}") from None
+            raise UnreadableError(f"{path} is damaged: it lacks {error}") from None
         except (OSError, ValueError, TypeError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise PhylolexError(f"{path} is damaged: {reason}") from None
+            raise UnreadableError(f"{path} is damaged: {reason}") from None
         if self.id != folder.name:
-            raise PhylolexError(
+            raise UnreadableError(
                 f"{path} is of the {self.kind} {self.id}; give its folder that name"
             )
 
@@ -183,9 +183,9 @@ class Record:
                 raise SupersededError(
                     f"{self.kind} {self.id} has gone further; open it again"
                 ) from None
-            raise PhylolexError(f"cannot read {path}: {error.strerror}") from None
+            raise UnreadableError(f"cannot read {path}: {error.strerror}") from None
         if hashlib.sha256(content).hexdigest() != entry["sha256"]:
-            raise PhylolexError(f"{path} is damaged: its checksum differs from the manifest's")
+            raise UnreadableError(f"{path} is damaged: its checksum differs from the manifest's")
         return content
 
     def _read(self, entry: Entry, columns: list[str] | None) -> pa.Table:
@@ -204,5 +204,9 @@ class SupersededError(PhylolexError):
     """A later record took this one's place while it was being read."""
 
 
-class NewerFormatError(PhylolexError):
+class UnreadableError(PhylolexError):
+    """One of a record's files cannot be used, which is no reason to stop for the other records."""
+
+
+class NewerFormatError(UnreadableError):
     """A later release wrote this. It is not damaged, so nothing may repair it."""

@@ -1,11 +1,11 @@
-"""Adding other tools' phylogenies to a study."""
+"""Adding packs and other tools' phylogenies to a study."""
 
 import contextlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,13 @@ from phylolex.graphstore.exchange.imported import Choices, Imported, imported
 from phylolex.graphstore.exchange.lifetimes import LEAVES
 from phylolex.graphstore.exchange.source import Source
 from phylolex.graphstore.labels import check_label
+from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.sharing.choosing import KINDS
+from phylolex.graphstore.sharing.pack_format import is_pack
 from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.exchange import newick, structured
+lazy from phylolex.graphstore.sharing.merging import ADDED, PRESENT, REPLACED
+lazy from phylolex.graphstore.sharing.unpacking import import_packs
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +39,21 @@ class _Checked(NamedTuple):
     label: str
 
 
+class Arrival(NamedTuple):
+    record: Record
+    outcome: str
+    """Added, replaced, already there, or kept the study's fuller record."""
+
+
 def import_files(
+    study: StudyPath | Study, *files: str | os.PathLike[str], **options: Any
+) -> list[Run]:
+    """As `import_records`, but gives only the runs."""
+    arrivals = import_records(study, *files, **options)
+    return [record for record, _ in arrivals if isinstance(record, Run)]
+
+
+def import_records(
     study: StudyPath | Study,
     *files: str | os.PathLike[str],
     split: str | Sequence[str] = (),
@@ -42,8 +61,10 @@ def import_files(
     phenotype: str | None = None,
     history: str | None = None,
     label: str | None = None,
-) -> list[Run]:
-    """Add each tree in the files to the study as a run. If one is refused, none is added.
+) -> list[Arrival]:
+    """Merge each pack into the study, and add each tree in the other files as a run.
+
+    If one is refused, none is added.
 
     `split` names the columns that tell a file's trees apart, and `score` and `phenotype` those
     that hold them. `history` says that the files have "all" taxa, or are "pruned" to the living
@@ -57,12 +78,21 @@ def import_files(
         raise PhylolexError("a label names one run, so give --label with one file at a time")
     split = [split] if isinstance(split, str) else split
     choices = Choices(score, phenotype, history)
-    checked = [tree for file in files for tree in _check(Path(file), split, choices, label)]
+    packs = [Path(file) for file in files if is_pack(Path(file))]
+    others = [Path(file) for file in files if Path(file) not in packs]
+    if not others and (split or any(choices) or label is not None):
+        raise PhylolexError("a pack is imported as it is; the options are for other tools' files")
+    checked = [tree for file in others for tree in _check(file, split, choices, label)]
     path = study.path if isinstance(study, Study) else Path(study)
     if label is not None:
         _check_labels(path, checked)
-    target = Study.create(path)
-    return [_save(target, tree, insist_on_label=label is not None) for tree in checked]
+    merged = import_packs(path, packs) if packs else []
+    target, kinds = Study.create(path), {kind.kind: kind for kind in KINDS}
+    return [
+        Arrival(kind(target.folder(kind, row["id"])), row["outcome"])
+        for row in merged
+        for kind in [kinds[row["kind"]]]
+    ] + [_save(target, tree, insist_on_label=label is not None) for tree in checked]
 
 
 def _check_labels(study: Path, checked: list[_Checked]) -> None:
@@ -132,9 +162,10 @@ def _as_words(column: pa.Array) -> pa.Array:
     return words.fill_null("")
 
 
-def _save(study: Study, checked: _Checked, *, insist_on_label: bool) -> Run:
+def _save(study: Study, checked: _Checked, *, insist_on_label: bool) -> Arrival:
     tree = checked.tree
     with building(study, Run, checked.identity) as work:
+        is_new = not (study.folder(Run, work.id) / MANIFEST).exists()
         description = {"settings": tree.settings, "case_set": "imported", "result": tree.result}
         run = work.earlier or work.save(description, tree.tables)
     if insist_on_label:
@@ -142,4 +173,4 @@ def _save(study: Study, checked: _Checked, *, insist_on_label: bool) -> Run:
     elif run.label is None:
         with contextlib.suppress(PhylolexError):  # the name is no valid label, or is taken
             run.label = checked.label
-    return run
+    return Arrival(run, ADDED if is_new else PRESENT if work.earlier else REPLACED)

@@ -1,0 +1,27 @@
+"""What goes to standard error. It may quote a stranger's file."""
+
+import logging
+
+from phylolex.cli.output import _CONTROL_CHARACTERS
+
+
+def printable(text: str) -> str:
+    return "\n".join(line.translate(_CONTROL_CHARACTERS) for line in text.split("\n"))
+
+
+def as_printable(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), None
+    return True
+
+
+class DamageNotices(logging.Filter):
+    """Lets each through once, however often a command looks at the study."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.told: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = (message := record.getMessage()) not in self.told
+        self.told.add(message)
+        return is_new

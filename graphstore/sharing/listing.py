@@ -1,0 +1,68 @@
+"""What a study holds."""
+
+from typing import Any
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.labels import read_notes
+from phylolex.graphstore.record import NewerFormatError, Record, damage_log
+from phylolex.graphstore.sharing.choosing import chosen_records
+from phylolex.graphstore.study import Run, Study, StudyPath
+
+_UNITS = frozendict(run="taxa", network="phenotypes", assembly="communities")
+_COLUMNS = ("kind", "id", "label", "state", "subject", "generations", "size", "unit", "bytes")
+
+
+def list_records(study: Study | StudyPath) -> list[dict[str, Any]]:
+    """A row for each run, network and assembly graph. A damaged one has its `fault`."""
+    return list(map(_row, chosen_records(study)))
+
+
+def _row(record: Record) -> dict[str, Any]:
+    row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"tags": [], "notes": 0, "fault": None}
+    row |= {"kind": record.kind, "id": record.id, "unit": _UNITS[record.kind]}
+    for describe in (_of_notes, _of_manifest, _of_files):
+        try:
+            row |= record.read_latest(describe)
+        except PhylolexError as error:
+            row["fault"] = str(error)
+            state = "newer format" if isinstance(error, NewerFormatError) else "damaged"
+    if row["fault"]:
+        row["state"] = state
+        damage_log.error("%s", row["fault"])
+    return row
+
+
+def _of_notes(record: Record) -> dict[str, Any]:
+    notes = read_notes(record.folder)
+    tags = [tag["text"] for tag in notes["tags"] if tag["taxon"] is None]
+    return {"label": notes["label"], "tags": tags, "notes": len(notes["notes"])}
+
+
+def _of_manifest(record: Record) -> dict[str, Any]:
+    settings = record.manifest.get("problem_settings") or record.manifest["settings"]
+    state = "finished" if record.finished else "running" if record.is_being_made() else "unfinished"
+    return {
+        "state": state,
+        "subject": settings.get("problem") or settings.get("source"),
+        "generations": record.generation if isinstance(record, Run) else None,
+        "size": record.result.get(_UNITS[record.kind]),
+    }
+
+
+def _of_files(record: Record) -> dict[str, Any]:
+    return {"bytes": sum(len(record.content(entry)) for entry in record.entries())}
+
+
+def list_notes(study: Study | StudyPath, run: str | None = None) -> list[dict[str, Any]]:
+    """A row for each note and tag of every run, or of the one that `run` names."""
+    source, rows = Study.of(study), []
+    for chosen in [source.run(run)] if run else source.runs():
+        try:
+            named = {"run": chosen.id, "label": chosen.label}
+            for kind, remarks in (("tag", chosen.tags()), ("note", chosen.notes())):
+                rows += [named | {"kind": kind} | remark for remark in remarks]
+        except PhylolexError as error:
+            if run:
+                raise
+            damage_log.error("Going on without run %s: %s", chosen.id, error)
+    return rows
