@@ -73,6 +73,10 @@ class Record:
             self.manifest_text = path.read_bytes()
             self.manifest = unsealed(self.manifest_text, path, {self.kind, *_EARLY_KEYS})
             self._take_in_manifest()
+        except FileNotFoundError:
+            raise UnsavedError(
+                f"{path} is missing; if the {self.kind} was interrupted, give its command again"
+            ) from None
         except KeyError as error:
             raise UnreadableError(f"{path} is damaged: it lacks {error}") from None
         except (OSError, ValueError, TypeError) as error:
@@ -206,6 +210,10 @@ class SupersededError(PhylolexError):
 
 class UnreadableError(PhylolexError):
     """One of a record's files cannot be used, which is no reason to stop for the other records."""
+
+
+class UnsavedError(UnreadableError):
+    """The folder has no manifest, as before a first save."""
 
 
 class NewerFormatError(UnreadableError):

@@ -12,7 +12,8 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.labels import could_be_an_id, label_if_readable, labelled
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Record, damage_log, what_differs
+from phylolex.graphstore.pending import PENDING
+from phylolex.graphstore.record import MANIFEST, Record, UnsavedError, damage_log, what_differs
 from phylolex.graphstore.sharing.annotating import Annotatable
 lazy from phylolex.evo.problems.catalogue import rebuild_genome
 lazy from phylolex.evo.programs.cases import Task
@@ -58,13 +59,16 @@ class Study:
     def ids(self, kind: type[Record]) -> list[str]:
         return sorted(path.parent.name for path in self.path.glob(f"{kind.plural}/*/{MANIFEST}"))
 
+    def unsaved_ids(self, kind: type[Record]) -> list[str]:
+        """The folders that hold work but no manifest, such as that of a run killed early."""
+        patterns = (f"{kind.plural}/*/{name}" for name in (PENDING, "*.parquet"))
+        begun = {path.parent.name for pattern in patterns for path in self.path.glob(pattern)}
+        return sorted(begun.difference(self.ids(kind)))
+
     def records[R: Record](self, kind: type[R], *, damaged: bool = False) -> list[R]:
         """Those with a damaged manifest are named in the log, or with `damaged` stood in for."""
         found = [kind.or_stand_in(self.folder(kind, record_id)) for record_id in self.ids(kind)]
-        # One may have been deleted in the meantime.
-        found = [
-            each for each in found if not each.fault or each.folder.joinpath(MANIFEST).exists()
-        ]
+        found = [each for each in found if not isinstance(each.fault, UnsavedError)]  # just deleted
         for record in found:
             if record.fault and not damaged:
                 damage_log.error("Going on without %s %s: %s", kind.kind, record.id, record.fault)
@@ -92,8 +96,8 @@ class Study:
         return self.named(Assembly, name).readable()
 
     def named[R: Record](self, kind: type[R], name: str | None) -> R:
-        """As `run`, `network` and `assembly`, but a damaged manifest gives a stand-in."""
-        known = self.ids(kind)
+        """As `run`, `network` and `assembly`, but a damaged or absent manifest gives a stand-in."""
+        known = sorted({*self.ids(kind), *(self.unsaved_ids(kind) if name else ())})
         if kind is not Run and not name:
             known = _likeliest(self.records(kind, damaged=True))
         elif name and not could_be_an_id(name):
@@ -121,7 +125,7 @@ class Study:
             f"{record.id} ({textwrap.shorten(words, _LONGEST_LABEL)})" if words else record.id
             for record, differences in zip(shown, what_differs(shown), strict=True)
             for words in [
-                "damaged" if record.fault else label_if_readable(record.folder) or differences
+                "unreadable" if record.fault else label_if_readable(record.folder) or differences
             ]
         )
         listed = ", ".join(labels) + (", ..." * (len(choices) > _LISTED))

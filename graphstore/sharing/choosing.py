@@ -50,6 +50,15 @@ def chosen_records(
     return in_order(chosen)
 
 
+def unsaved_records(study: Study) -> list[Record]:
+    """Stand-ins for the work that has no manifest yet."""
+    return [
+        kind.or_stand_in(study.folder(kind, record_id))
+        for kind in KINDS
+        for record_id in study.unsaved_ids(kind)
+    ]
+
+
 def in_order(records: Sequence[Record]) -> list[Record]:
     """Each once, and after those that it needs."""
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.record import Record
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.sharing.choosing import in_order
 from phylolex.graphstore.sharing.scratch import exclusively
@@ -36,7 +36,7 @@ def check_deletable(study: Study | StudyPath, records: Sequence[Record]) -> None
     home = Study.of(study)
     for record in records:
         own = home.folder(type(record), record.id)
-        if not ((own / MANIFEST).exists() and own.resolve() == record.folder.resolve()):
+        if not (own.exists() and own.resolve() == record.folder.resolve()):
             raise PhylolexError(f"{home.path} has no {record.kind} at {record.folder}")
         if record.is_being_made():
             raise PhylolexError(f"another process is making {record.kind} {record.id}")

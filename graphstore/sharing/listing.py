@@ -4,8 +4,8 @@ from typing import Any
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import read_notes
-from phylolex.graphstore.record import NewerFormatError, Record, damage_log
-from phylolex.graphstore.sharing.choosing import chosen_records
+from phylolex.graphstore.record import NewerFormatError, Record, UnsavedError, damage_log
+from phylolex.graphstore.sharing.choosing import chosen_records, in_order, unsaved_records
 from phylolex.graphstore.study import Run, Study, StudyPath
 
 _UNITS = frozendict(run="taxa", network="phenotypes", assembly="communities")
@@ -14,7 +14,8 @@ _COLUMNS = ("kind", "id", "label", "state", "subject", "generations", "size", "u
 
 def list_records(study: Study | StudyPath) -> list[dict[str, Any]]:
     """A row for each run, network and assembly graph. A damaged one has its `fault`."""
-    return list(map(_row, chosen_records(study)))
+    source = Study.of(study)
+    return list(map(_row, in_order(chosen_records(source) + unsaved_records(source))))
 
 
 def _row(record: Record) -> dict[str, Any]:
@@ -23,6 +24,8 @@ def _row(record: Record) -> dict[str, Any]:
     for describe in (_of_notes, _of_manifest, _of_files):
         try:
             row |= record.read_latest(describe)
+        except UnsavedError:
+            row["state"] = "running" if record.is_being_made() else "not saved"
         except PhylolexError as error:
             row["fault"] = str(error)
             state = "newer format" if isinstance(error, NewerFormatError) else "damaged"

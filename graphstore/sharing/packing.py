@@ -15,7 +15,7 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import NOTES, read_notes
 from phylolex.graphstore.record import FORMAT_VERSION, MANIFEST, Record, SupersededError, sealed
 from phylolex.graphstore.sharing.case_files import case_files
-from phylolex.graphstore.sharing.choosing import Names, chosen_records
+from phylolex.graphstore.sharing.choosing import Names, chosen_records, unsaved_records
 from phylolex.graphstore.sharing.pack_format import (
     INDEX,
     LIMIT_VARIABLE,
@@ -72,6 +72,8 @@ def pack(
     Gives the `file`, its `bytes` and its `records`. If it fails, the file is as it was.
     """
     source, path, limit = Study.of(study), Path(file), size_limit()
+    for unsaved in () if run or network or assembly else unsaved_records(source):
+        log.warning("The pack lacks %s %s, which has no manifest.", unsaved.kind, unsaved.id)
     while True:
         records = [each.readable() for each in chosen_records(source, run, network, assembly)]
         if not records:
