@@ -1,14 +1,26 @@
-"""The `run` command. It has a module of its own, as its settings take a while to import."""
+"""`run` and `resume`. They have a module of their own, as the settings take a while to import."""
 
-from typing import Annotated
+from contextlib import AbstractContextManager
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from phylolex.cli.imports import hidden
-from phylolex.cli.options import AsJson, ServerUri, StudyFolder
-from phylolex.cli.output import print_fields, print_json, print_text
+from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
+from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
+from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 lazy from phylolex import graphstore
+lazy from phylolex.graphstore.resuming import ResumeError
+
+Seconds = Annotated[float, Parameter(help="Seconds between checkpoints.")]
+Streamed = Annotated[bool, Parameter(help="Feed Neo4j while the run goes on.")]
+_COLUMNS = ("run", "resumed_from", "generations", "best_score", "coverage", "solved", "taxa")
+
+
+def _quick_imports(stream: bool) -> AbstractContextManager[None]:
+    # pyarrow imports pandas and numba imports scipy if they can, for a third of a short run's time.
+    return hidden("pandas") if stream else hidden("pandas", "scipy")
 
 
 def run(
@@ -17,7 +29,8 @@ def run(
     *,
     settings: Annotated[Settings | None, Parameter(name="*", negative=None)] = None,
     label: str | None = None,
-    stream: bool = False,
+    checkpoint_every: Seconds = CHECKPOINT_SECONDS,
+    stream: Streamed = False,
     neo4j: ServerUri = None,
     json: AsJson = False,
 ) -> None:
@@ -27,13 +40,11 @@ def run(
     ----------
     label
         A name for the run, which --run then takes.
-    stream
-        Feed Neo4j while the run goes on.
     """
     options = settings.model_dump(exclude_unset=True) if settings else {}
-    # pyarrow imports pandas and numba imports scipy if they can, for a third of a short run's time.
-    with hidden("pandas") if stream else hidden("pandas", "scipy"):
-        result = graphstore.evolve(study, label=label, stream=stream, neo4j=neo4j, **options)
+    options |= {"checkpoint_every": checkpoint_every, "stream": stream, "neo4j": neo4j}
+    with _quick_imports(stream):
+        result = graphstore.evolve(study, label=label, **options)
     if json:
         print_json(result)
     else:
@@ -42,3 +53,47 @@ def run(
         print_fields(result | {name: chosen[name] for name in ("rate", "seed")})
         if solution:
             print_text(f"\n# The solution\n{solution}\n# The solution, simplified\n{simplified}")
+
+
+def resume(
+    study: StudyFolder,
+    /,
+    *,
+    run: RunName = None,
+    generations: int | None = None,
+    checkpoint_every: Seconds = CHECKPOINT_SECONDS,
+    stream: Streamed = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Finish a study's unfinished runs, or extend a finished one.
+
+    Parameters
+    ----------
+    generations
+        Take finished runs on as well, to this generation in all. It replaces their limits.
+    """
+    with _quick_imports(stream):
+        try:
+            results = graphstore.resume(
+                study,
+                run,
+                generations,
+                checkpoint_every=checkpoint_every,
+                stream=stream,
+                neo4j=neo4j,
+            )
+        except ResumeError as error:
+            if error.results or json:
+                _print_resumed(error.results, json)
+            raise
+    _print_resumed(results, json)
+
+
+def _print_resumed(results: list[dict[str, Any]], json: bool) -> None:
+    if json:
+        print_json(results)
+    elif results:
+        print_table([{name: result[name] for name in _COLUMNS} for result in results])
+    else:
+        print("There is no run to resume.")

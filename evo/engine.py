@@ -1,33 +1,21 @@
 """The generational loop."""
 
 import functools
-import hashlib
-import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from phylolex.evo import estimation
 from phylolex.evo.arrays import Indices
-from phylolex.evo.errors import PhylolexError
+from phylolex.evo.blueprint import Blueprint
 from phylolex.evo.jit import kernel
 from phylolex.evo.phylogeny import Phylogeny, Taxa
-from phylolex.evo.problems.catalogue import prepare
 from phylolex.evo.retracing import Phenotypes, Retracer
 from phylolex.evo.rng import seeded
-from phylolex.evo.sampling import Sample
 from phylolex.evo.scoretable import ScoreTable
 from phylolex.evo.selection import select
-from phylolex.evo.settings import MAX_GENERATIONS, Estimator, Settings, sized_defaults
-
-BEHAVIOUR_VERSION = 2
-"""Part of every run's id. Raise it with any change that makes a seed give another run."""
-
-_NOT_IN_THE_ID = frozenset(
-    {"generations", "evaluations", "history", "phenotypes", "series_every"}
-    | {"nk", "train", "test", "case_seed"}  # what these give is in it, as digests
-)
+from phylolex.evo.settings import Estimator, Settings
 
 
 class Observation(NamedTuple):
@@ -54,22 +42,21 @@ class Recorded(NamedTuple):
 class Evolution:
     """One run, in memory. Each `step` makes a generation, evaluates it and selects its parents."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._make_problem, chosen = prepare(settings.with_defaults())
-        self.problem = self._make_problem(chosen["population"])
-        self.sample = Sample(
-            settings.sampling, settings.rate, chosen["population"], self.problem.cases
+    not_state = ("blueprint", "settings", "last_generation", "pruned", "_retracer")
+
+    def __init__(self, settings: Settings | Blueprint) -> None:
+        self.blueprint = blueprint = (
+            Blueprint(settings.with_defaults()) if isinstance(settings, Settings) else settings
         )
-        rate = self.sample.rate
-        self.settings: dict[str, Any] = (
-            sized_defaults(chosen, self.problem.cases, rate) | chosen | {"rate": rate}
-        )
+        self.settings = chosen = blueprint.settings
         """The settings as they took effect."""
-        self.last_generation = self._last_generation()
+        self.last_generation = blueprint.last_generation
+        self.problem = blueprint.make_problem(chosen["population"])
+        self.sample = blueprint.make_sample()
         self.generation = -1
         self._rng = seeded(chosen["seed"])
         self.brood = self.problem.populate(self._rng)
-        self.tree = Phylogeny(self.brood, taxon_per_individual=settings.taxa == "individual")
+        self.tree = Phylogeny(self.brood, taxon_per_individual=chosen["taxa"] == "individual")
         self.pruned: list[Recorded] = []
         """With the history `all`, what has left the tree. Whoever writes it out clears it."""
         self.solver: int | None = None
@@ -78,7 +65,7 @@ class Evolution:
         self.table = ScoreTable(
             self.tree,
             self.problem.cases,
-            self._cheapest_form(settings.estimator),
+            self._cheapest_form(chosen["estimator"]),
             estimation.UNLIMITED if depth == "unlimited" else depth,
             self.problem.worst_score,
         )
@@ -92,20 +79,9 @@ class Evolution:
         is_shared = len(self.sample.case_bits) == 1
         return "ancestor" if estimator == "relative" and is_shared else estimator
 
-    def _last_generation(self) -> int:
-        limits = [self.settings["generations"]] if "generations" in self.settings else []
-        if "evaluations" in self.settings:
-            limits.append(self.settings["evaluations"] // self.sample.evaluations)
-        if min(limits) > MAX_GENERATIONS:
-            raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
-        return int(min(limits))
-
     @property
     def id(self) -> str:
-        """A hash of what decides the run's course and the meaning of its taxon ids."""
-        course = {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
-        text = json.dumps([BEHAVIOUR_VERSION, course], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return self.blueprint.id
 
     @property
     def finished(self) -> bool:
@@ -133,18 +109,19 @@ class Evolution:
 
     def _reproduce(self) -> None:
         if self.tree.is_full:
-            self._compact()
+            self.compact()
         self.brood = self.problem.breed(*_plan_slots(self.brood.slots, self.parents), self._rng)
         self.tree.turn_over(self.parents, self.brood, self.generation)
 
-    def _compact(self) -> None:
+    def compact(self) -> None:
+        """Take the pruned taxa out of the tree. When that is done has no effect on the run."""
         if self.settings["history"] == "all":
             self.pruned.append(self._recorded(self.tree.contents().records["holds"] == 0))
         self.table.moved(self.tree.compact())
 
     def pruned_tree(self) -> Recorded:
         """The living taxa and their ancestors, or none of them with the history `none`."""
-        self._compact()
+        self.compact()
         return self._recorded(np.full(self.tree.size, self.settings["history"] != "none"))
 
     def _recorded(self, chosen: np.ndarray) -> Recorded:
@@ -159,7 +136,8 @@ class Evolution:
 
     @functools.cached_property
     def _retracer(self) -> Retracer:
-        return Retracer(self._make_problem, self.settings["population"], self.problem.cases)
+        make, population = self.blueprint.make_problem, self.settings["population"]
+        return Retracer(make, population, self.problem.cases)
 
     def winner(self) -> int:
         """The solution's id, or else that of the oldest living taxon with the highest true sum."""

@@ -18,11 +18,16 @@ log = logging.getLogger(__name__)
 
 
 @functools.cache
+def source_digest(home: Path) -> str:
+    """A hash of the engine's code, and of that in one more folder."""
+    sources = sorted({*Path(__file__).parent.rglob("*.py"), *home.glob("*.py")})
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+
+
+@functools.cache
 def _kernel_cache(home: Path) -> Path:
     # numba notices a change only in a kernel's own file, so the folder's name covers the rest.
-    sources = sorted({*Path(__file__).parent.rglob("*.py"), *home.glob("*.py")})
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    return cache_root() / "kernels" / digest.hexdigest()[:16]
+    return cache_root() / "kernels" / source_digest(home)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

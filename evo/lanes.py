@@ -32,7 +32,10 @@ def blocks_for(columns: int) -> int:
 
 def lane_matrix(rows: int, columns: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """A matrix of zeros, widened to whole blocks, in which no block straddles a cache line."""
-    shape = rows, blocks_for(columns) * LANES
+    return aligned_zeros((rows, blocks_for(columns) * LANES), dtype)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE

@@ -48,6 +48,8 @@ class Taxa(NamedTuple):
 class Phylogeny:
     """`living[i]` is the position in `taxa` of individual i's taxon."""
 
+    rows_in_use = frozendict(taxa="size", _mutations="_mutation_total")
+
     def __init__(self, founders: Brood, *, taxon_per_individual: bool) -> None:
         population = len(founders.slots)
         self.taxa = np.zeros(_SPARE_GENERATIONS * population, TAXON)

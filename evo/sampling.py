@@ -22,6 +22,8 @@ class Sample:
     `case_bits[g]` holds the same cases as a set. Full and down-sampled lexicase have one group.
     """
 
+    not_state = ("_visible",)
+
     def __init__(
         self,
         sampling: Sampling,

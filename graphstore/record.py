@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
-lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
+lazy from phylolex.graphstore import ownership
 lazy from phylolex.graphstore.tables import with_passes_as_lists
 
 FORMAT_VERSION = 1
@@ -52,11 +52,7 @@ class Record:
 
     def is_being_made(self) -> bool:
         """Whether a process is at work on this record now."""
-        try:
-            with FileLock(self.folder / LOCK, blocking=False):
-                return False
-        except OSError as error:  # a read-only folder has no writer
-            return isinstance(error, TimeoutError)
+        return ownership.seems_owned(self.folder)
 
     def is_intact(self) -> bool:
         try:

@@ -1,64 +1,68 @@
-"""Writing a run into a study."""
+"""Writing a run into its folder, and taking it up from there again."""
 
 import contextlib
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
 
 from phylolex.evo import PhylolexError
-from phylolex.evo.engine import BEHAVIOUR_VERSION, Evolution, Observation, Recorded
+from phylolex.evo.blueprint import BEHAVIOUR_VERSION, Blueprint
+from phylolex.evo.engine import Evolution, Observation, Recorded
 from phylolex.evo.jit import work_seconds
 from phylolex.evo.problems.catalogue import case_set
+from phylolex.graphstore.checkpoint import CHECKPOINT, Checkpoint, UnusableError, read_checkpoint
+from phylolex.graphstore.pending import PENDING, Pending, read_pending
 from phylolex.graphstore.record import MANIFEST
 from phylolex.graphstore.saving import Files, Saver, versions
-from phylolex.graphstore.study import HISTORIES, Run, Study
-from phylolex.graphstore.tables import cases_table, distinct_phenotypes, series_table, tree_tables
+from phylolex.graphstore.study import HISTORIES, Run
+from phylolex.graphstore.tables import (
+    SERIES,
+    cases_table,
+    distinct_phenotypes,
+    series_table,
+    tree_tables,
+)
+
+log = logging.getLogger(__name__)
 
 _TAXA_PER_PART = 250_000
+_SMALL_CHECKPOINT_BYTES = 2**18
+
+
+def lead_of(earlier: Run, settings: Mapping[str, Any], last_generation: int) -> str | None:
+    """What the record has that a run with these settings would lack."""
+    interval = earlier.manifest["settings"]["series_every"]
+    if earlier.generation > last_generation:
+        return f"to generation {earlier.generation:,}"
+    if HISTORIES.index(earlier.history) > HISTORIES.index(settings["history"]):
+        return f"with --history {earlier.history}"
+    return f"with --series-every {interval}" if interval % settings["series_every"] else None
 
 
 class Recorder:
-    """`earlier` is the record that was there before it was opened."""
+    """Takes a run into a folder that is held. `earlier` is the record that was there before."""
 
-    def __init__(self, study: Study, evolution: Evolution) -> None:
-        self._evolution = evolution
-        self._settings = evolution.settings
+    evolution: Evolution
+
+    def __init__(self, saver: Saver, blueprint: Blueprint) -> None:
+        self._saver, self._blueprint, self._settings = saver, blueprint, blueprint.settings
         self._case_set = case_set(self._settings)
-        self.folder = study.folder(Run, evolution.id)
-        self._saver = Saver(Run, self.folder)
-        self._series: list[Observation] = []
-        self._parts: Files = defaultdict(list)
-        self.earlier: Run | None = None
-
-    @contextlib.contextmanager
-    def open(self) -> Iterator[Self]:
-        with self._saver.held():
-            if (self.folder / MANIFEST).exists():
-                self.earlier = Run(self.folder)
-                self._refuse_to_lose(self.earlier)
-                self._settings["phenotypes"] |= self.earlier.has_phenotypes
-            # These are start-up and not the run: pyarrow imports pandas on first use.
-            pa.array([])
-            versions()
-            self._started = work_seconds()
-            yield self
-
-    def _refuse_to_lose(self, earlier: Run) -> None:
-        interval = earlier.manifest["settings"]["series_every"]
-        if earlier.generation > self._evolution.last_generation:
-            better = f"to generation {earlier.generation:,}"
-        elif HISTORIES.index(earlier.history) > HISTORIES.index(self._settings["history"]):
-            better = f"with --history {earlier.history}"
-        elif interval % self._settings["series_every"]:
-            better = f"with --series-every {interval}"
-        else:
-            return
-        raise PhylolexError(
-            f"the study already has run {earlier.id} {better}, and only a longer or fuller record "
-            "may replace it; ask for as much, or use another study or seed"
-        )
+        self._series = pa.Table.from_batches([], SERIES)
+        self._new_rows: list[Observation] = []
+        self._cases: Files = {}
+        self._pruned: Files = defaultdict(list)
+        self._pending: Pending | None = None
+        self.earlier = earlier = Run(saver.folder) if (saver.folder / MANIFEST).exists() else None
+        if earlier:
+            if lead := lead_of(earlier, self._settings, blueprint.last_generation):
+                raise PhylolexError(
+                    f"the study already has run {earlier.id} {lead}, and only a longer or fuller "
+                    "record may replace it; ask for as much, or use another study or seed"
+                )
+            self._settings["phenotypes"] |= earlier.has_phenotypes
 
     @property
     def is_redundant(self) -> bool:
@@ -68,7 +72,7 @@ class Recorder:
             and self.earlier.finished
             and (
                 self.earlier.result["solved"]
-                or self.earlier.generation == self._evolution.last_generation
+                or self.earlier.generation == self._blueprint.last_generation
             )
             and all(
                 self.earlier.manifest["settings"][name] == self._settings[name]
@@ -77,36 +81,110 @@ class Recorder:
             and self.earlier.is_intact()
         )
 
-    def note_generation(self) -> None:
-        evolution = self._evolution
+    def withdraw(self) -> None:
+        """For a redundant run: forget that it was asked for, but not that more than it was."""
+        pending = read_pending(self._saver.folder)
+        gained = {"phenotypes": True} if self._settings["phenotypes"] else {}
+        if not pending or pending.settings | gained == self._settings:
+            self._saver.delete(PENDING)
+
+    def begin(self) -> None:
+        """Put the run on disk, and make `evolution`, from the checkpoint if that can be done."""
+        folder, blueprint = self._saver.folder, self._blueprint
+        before = read_pending(folder)
+        if cases := blueprint.case_columns():
+            self._cases = {"cases": [self._saver.write("cases", cases_table(cases))]}
+        self._note_pending(before.tables if before else {})
+        checkpoint, seconds = None, 0.0
+        try:
+            checkpoint = read_checkpoint(folder, blueprint)
+        except UnusableError as fault:
+            if before or self.earlier:
+                log.warning("Run %s starts again from generation 0, as %s.", blueprint.id, fault)
+        self.evolution = checkpoint.evolution if checkpoint else Evolution(blueprint)
+        if checkpoint:
+            self._series, seconds = checkpoint.series, checkpoint.seconds
+            self._pruned.update(checkpoint.pruned)
+            if self.earlier and self.earlier.generation == self.evolution.generation:
+                seconds = max(seconds, self.earlier.result["engine_seconds"])  # with that save
+            self._check_course()
+        # These are start-up and not the run: pyarrow imports pandas on first use.
+        pa.array([])
+        versions()
+        self._started = work_seconds() - seconds
+
+    def _note_pending(self, pruned: Files) -> None:
+        tables = {name: list(entries) for name, entries in (pruned | self._cases).items()}
+        pending = Pending(BEHAVIOUR_VERSION, self._settings, tables)
+        if pending != self._pending:
+            self._saver.put(PENDING, pending.encoded())
+            self._pending = pending
+
+    @property
+    def seconds(self) -> float:
+        """The run's `engine_seconds`, with those before its checkpoint."""
+        return round(work_seconds() - self._started, 6)
+
+    def step(self) -> None:
+        evolution = self.evolution
+        self._saver.confirm_held()
+        evolution.step()
         if evolution.generation % self._settings["series_every"] == 0:
-            self._series.append(evolution.observe())
+            self._new_rows.append(evolution.observe())
         pruned = evolution.pruned
         if pruned and sum(len(part.taxa.records) for part in pruned) >= _TAXA_PER_PART:
             self._write_pruned()
-        if self.earlier and evolution.generation == self.earlier.generation:
-            now = evolution.winner(), evolution.observe().best_score
-            if now != (self.earlier.result["winner"], self.earlier.result["best_score"]):
+        self._check_course()
+
+    def _check_course(self) -> None:
+        evolution = self.evolution
+        if not self.earlier or evolution.generation > self.earlier.generation:
+            return
+        if evolution.generation == self.earlier.generation or evolution.finished:
+            now = evolution.generation, evolution.winner(), evolution.observe().best_score
+            result = self.earlier.result
+            if now != (result["generations"], result["winner"], result["best_score"]):
+                self._saver.delete(CHECKPOINT)
+                self._saver.delete(PENDING)
                 raise PhylolexError(
                     f"run {evolution.id} took another course here than in the study's record, "
                     "which is kept; use another study"
                 )
 
+    def checkpoint(self) -> None:
+        self.evolution.compact()
+        self._write_pruned()
+        self._note_pending(self._pruned)
+        self._write_checkpoint(float("inf"))
+
+    def _write_checkpoint(self, most_bytes: float) -> bool:
+        checkpoint = Checkpoint(self.evolution, self._regular_series(), self._pruned, self.seconds)
+        if content := checkpoint.encoded(most_bytes):
+            self._saver.put(CHECKPOINT, content)
+        return content is not None
+
+    def conclude(self, slow_seconds: float) -> None:
+        """After the last save. A checkpoint stays if it is small, or the run was slow to make."""
+        most_bytes = float("inf") if self.seconds >= slow_seconds else _SMALL_CHECKPOINT_BYTES
+        # The record is whole, and it is no failure if there is no room for more.
+        with contextlib.suppress(OSError):
+            if self.evolution.solver is not None or not self._write_checkpoint(most_bytes):
+                self._saver.delete(CHECKPOINT)
+        self._saver.delete(PENDING)
+
     def save(self) -> bool:
         """Make the run so far its record, unless the earlier record is still the longer one."""
-        evolution = self._evolution
+        evolution = self.evolution
         if self.earlier and evolution.generation < self.earlier.generation:
             return False
         tree = evolution.pruned_tree()
         self._write_pruned()
-        if "cases" not in self._parts and (cases := evolution.problem.case_columns()):
-            self._parts["cases"].append(self._saver.write("cases", cases_table(cases)))
-        now = evolution.observe()
-        series = self._series if self._series[-1] == now else [*self._series, now]
-        tables = self._tables(tree) | {"series": series_table(series)}
-        files = self._parts | {
-            name: [*self._parts[name], self._saver.write(name, table)]
-            for name, table in tables.items()
+        now, series = evolution.observe(), self._regular_series()
+        if now.generation % self._settings["series_every"]:
+            series = pa.concat_tables([series, series_table([now])])
+        files = self._cases | {
+            name: [*self._pruned.get(name, ()), self._saver.write(name, table)]
+            for name, table in (self._tables(tree) | {"series": series.combine_chunks()}).items()
         }
         description = {
             "finished": evolution.finished,
@@ -121,23 +199,29 @@ class Recorder:
                 "winner": evolution.winner(),
                 "taxa": sum(entry["rows"] for entry in files["taxa"]),
                 **{"solution": None, "simplified": None, **evolution.solution()},
-                "engine_seconds": round(work_seconds() - self._started, 6),
+                "engine_seconds": self.seconds,
             },
             "behaviour": BEHAVIOUR_VERSION,
         }
         self._saver.commit(description, files)
-        self._saver.delete_unlisted_files(self._parts)
+        self._saver.delete_unlisted_files({})
         return True
 
+    def _regular_series(self) -> pa.Table:
+        if self._new_rows:
+            both = pa.concat_tables([self._series, series_table(self._new_rows)])
+            self._series, self._new_rows = both.combine_chunks(), []
+        return self._series
+
     def _tables(self, recorded: Recorded) -> dict[str, pa.Table]:
-        return tree_tables(recorded, self._evolution.problem, self._case_set)
+        return tree_tables(recorded, self.evolution.problem, self._case_set)
 
     def _write_pruned(self) -> None:
-        pruned = self._evolution.pruned
+        pruned = self.evolution.pruned
         parts = [self._tables(part) for part in pruned if len(part.taxa.records)]
         for name in parts[0] if parts else ():
             table = pa.concat_tables(part[name] for part in parts)
             table = distinct_phenotypes(table) if name == "phenotypes" else table
-            if len(table) and (entry := self._saver.write(name, table)) not in self._parts[name]:
-                self._parts[name].append(entry)
+            if len(table) and (entry := self._saver.write(name, table)) not in self._pruned[name]:
+                self._pruned[name].append(entry)
         pruned.clear()

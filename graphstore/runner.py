@@ -2,22 +2,26 @@
 
 import contextlib
 import logging
-import signal
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from phylolex.evo import Evolution, PhylolexError, Settings
+from phylolex.evo import PhylolexError, Settings
+from phylolex.evo.blueprint import Blueprint
+from phylolex.evo.jit import work_seconds
 from phylolex.graphstore.labels import check_label, write_label
+from phylolex.graphstore.pending import CHECKPOINT_SECONDS, PENDING
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recorder import Recorder
+from phylolex.graphstore.saving import Saver
+from phylolex.graphstore.signals import signals_deferred
 from phylolex.graphstore.stream import Stream, stream_address
 from phylolex.graphstore.study import Run, Study, StudyPath
 
 log = logging.getLogger(__name__)
 
-SAVE_SECONDS = 60.0
+# After a checkpoint and its save, the run goes on for at least this many times as long.
+_WORK_PER_CHECKPOINT = 25
 _TICK_SECONDS = 0.1
 # A streamed run saves as often as keeps that under a tenth of its time, within these bounds.
 _STREAM_SECONDS = 1.0, 4.0
@@ -27,6 +31,7 @@ def evolve(
     study: StudyPath,
     *,
     label: str | None = None,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
     stream: bool = False,
     neo4j: str | None = None,
     progress: bool = True,
@@ -35,89 +40,141 @@ def evolve(
     """Evolve a population, record it in the study, and give the run's id, results and settings.
 
     `settings` are those of `phylolex.evo.Settings`. With `stream`, Neo4j follows the run: the
-    server at the URI `neo4j` or in `NEO4J_URI`, or else the study's private one. On Ctrl-C the run
-    so far is recorded, and then the interrupt goes on its way.
+    server at the URI `neo4j` or in `NEO4J_URI`, or else the study's private one. A checkpoint is
+    taken every `checkpoint_every` seconds, and on Ctrl-C, after which the interrupt goes on its
+    way. The same call, or `resume`, then goes on from there.
     """
-    address = stream_address(stream, neo4j)
-    evolution = Evolution(Settings(**settings))
+    runner = Runner(checkpoint_every, stream, neo4j, progress)
+    blueprint = Blueprint(Settings(**settings).with_defaults())
     destination = Study.create(study)
     if label is not None:
-        check_label(destination.folder(Run, evolution.id), label)
-    feed = Stream(destination, Run, evolution.id, address) if stream else None
-    try:
-        with Recorder(destination, evolution).open() as recorder:
-            if label is not None:
-                write_label(recorder.folder, label)
-            if recorder.is_redundant:
-                log.info("The study already has run %s.", evolution.id)
-            else:
-                log.info("Run %s, seed %d", evolution.id, evolution.settings["seed"])
-                _run(evolution, recorder, feed, progress)
-            run = Run(recorder.folder)
-        if feed:
-            feed.finish(progress)
-    except OSError as error:
-        raise PhylolexError(f"cannot write to {destination.path}: {error}") from error
-    finally:
-        if feed:
-            feed.close()
-    return {"run": run.id} | run.result | {"settings": run.manifest["settings"]}
+        check_label(destination.folder(Run, blueprint.id), label)
+    return runner.run(destination, blueprint.id, lambda _: blueprint, label)[0]
 
 
-def _run(evolution: Evolution, recorder: Recorder, feed: Stream | None, progress: bool) -> None:
-    if feed:
-        feed.start()
-    evolution.step()
-    recorder.note_generation()
-    ticked = saved = time.monotonic()
-    stream_interval = 0.0
-    bar = ProgressBar("Evolving", evolution.last_generation, "gen", shown=progress, delay=0.5)
-    with _signals_deferred() as signals, bar:
-        while not (evolution.finished or signals):
-            evolution.step()
-            recorder.note_generation()
-            if (now := time.monotonic()) - ticked < _TICK_SECONDS or evolution.finished:
-                continue
-            ticked = now
-            bar.update(evolution.generation - bar.n)
-            wanted = feed is not None and now - saved >= stream_interval and feed.is_hungry()
-            if (wanted or now - saved >= SAVE_SECONDS) and recorder.save():
-                saved = time.monotonic()
-                shortest, longest = _STREAM_SECONDS
-                stream_interval = min(max(10 * (saved - now), shortest), longest)
-                if feed:
-                    feed.announce_record()
-        bar.close()
-        is_saved = recorder.save()
+class Runner:
+    """The options that have no effect on a run's record."""
+
+    def __init__(
+        self, checkpoint_every: float, stream: bool, neo4j: str | None, progress: bool
+    ) -> None:
+        if not (isinstance(checkpoint_every, int | float) and checkpoint_every > 0):
+            raise PhylolexError(
+                f"checkpoint-every is {checkpoint_every!r}, but should be more than 0 seconds"
+            )
+        self._interval, self._stream, self._progress = checkpoint_every, stream, progress
+        self._address = stream_address(stream, neo4j)
+
+    def run(
+        self,
+        study: Study,
+        run_id: str,
+        choose: Callable[[Saver], Blueprint],
+        label: str | None = None,
+    ) -> tuple[dict[str, Any], int]:
+        """The finished run's summary, and the generation that it went on from.
+
+        `choose` is called once no other process can change the run's folder.
+        """
+        saver = Saver(Run, study.folder(Run, run_id))
+        feed = Stream(study, Run, run_id, self._address) if self._stream else None
+        try:
+            # A signal is passed on last, as it may end the process before the folder is let go.
+            with contextlib.ExitStack() as afterwards, _in_plain_words(study, saver), saver.held():
+                recorder = Recorder(saver, blueprint := choose(saver))
+                if label is not None:
+                    write_label(saver.folder, label)
+                if recorder.earlier and recorder.is_redundant:
+                    log.info("The study already has run %s.", run_id)
+                    recorder.withdraw()
+                    start = recorder.earlier.generation
+                else:
+                    recorder.begin()
+                    start = max(0, recorder.evolution.generation)
+                    whence = f", from generation {start:,}" if start else ""
+                    log.info("Run %s, seed %d%s", run_id, blueprint.settings["seed"], whence)
+                    self._evolve(recorder, feed, afterwards)
+                run = Run(saver.folder)
+            if feed:
+                with _in_plain_words(study, saver):
+                    feed.finish(self._progress)
+        finally:
+            if feed:
+                feed.close()
+        return {"run": run.id} | run.result | {"settings": run.manifest["settings"]}, start
+
+    def _evolve(
+        self, recorder: Recorder, feed: Stream | None, afterwards: contextlib.ExitStack
+    ) -> None:
+        evolution = recorder.evolution
+        if feed:
+            feed.start()
         if not evolution.finished:
-            fate = "the study has it that far" if is_saved else "the study keeps its longer record"
-            log.warning("Stopped at generation %d; %s.", evolution.generation, fate)
-    if not evolution.finished:
-        raise PhylolexError(f"run {evolution.id} was stopped by a signal")
+            recorder.step()  # which may compile, and a signal should not wait for that
+        signals = afterwards.enter_context(signals_deferred())
+        total, shown = evolution.last_generation, self._progress
+        with ProgressBar("Evolving", total, "gen", shown=shown, delay=0.5) as bar:
+            bar.n = bar.last_print_n = bar.initial = evolution.generation
+            schedule = _Schedule(recorder, self._interval, feed)
+            ticked = time.monotonic()
+            while not (evolution.finished or signals):
+                recorder.step()
+                if evolution.finished:
+                    break
+                schedule.checkpoint_if_due(now := time.monotonic())
+                if now - ticked >= _TICK_SECONDS:
+                    ticked = now
+                    bar.update(evolution.generation - bar.n)
+                    schedule.feed_if_due(now)
+        if evolution.finished:
+            recorder.save()
+            recorder.conclude(self._interval)
+            return
+        # The checkpoint is first, as a scheduler's SIGKILL may be close behind.
+        recorder.checkpoint()
+        recorder.save()
+        log.warning("Stopped at generation %d; `phylolex resume` goes on.", evolution.generation)
+
+
+class _Schedule:
+    """When a run that is going takes its checkpoints, and saves for its stream."""
+
+    def __init__(self, recorder: Recorder, interval: float, feed: Stream | None) -> None:
+        self._recorder, self._interval, self._feed = recorder, interval, feed
+        self._next_feed = time.monotonic()
+        self._next_checkpoint = self._next_feed + interval
+
+    def checkpoint_if_due(self, now: float) -> None:
+        if now >= self._next_checkpoint:
+            started = _clock_less_compiling()
+            self._recorder.checkpoint()
+            self._save()
+            pause = _WORK_PER_CHECKPOINT * (_clock_less_compiling() - started)
+            self._next_checkpoint = time.monotonic() + max(self._interval, pause)
+
+    def feed_if_due(self, now: float) -> None:
+        if self._feed and now >= self._next_feed and self._feed.is_hungry():
+            self._save()
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        if self._recorder.save() and self._feed:
+            now, (shortest, longest) = time.monotonic(), _STREAM_SECONDS
+            self._next_feed = now + min(max(10 * (now - started), shortest), longest)
+            self._feed.announce_record()
+
+
+def _clock_less_compiling() -> float:
+    return time.monotonic() - (time.thread_time() - work_seconds())
 
 
 @contextlib.contextmanager
-def _signals_deferred() -> Iterator[list[int]]:
-    """Hold back the first Ctrl-C or SIGTERM until the block ends. A second one acts at once."""
-    caught: list[int] = []
-    usual = {}
-    if threading.current_thread() is threading.main_thread():
-        usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    handlers = {number: act for number, act in usual.items() if act not in (None, signal.SIG_IGN)}
-
-    def restore() -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-    def defer(number: int, _: Any) -> None:
-        caught.append(number)
-        restore()
-
-    for number in handlers:
-        signal.signal(number, defer)
+def _in_plain_words(study: Study, saver: Saver) -> Iterator[None]:
     try:
-        yield caught
-    finally:
-        restore()
-    if caught:
-        signal.raise_signal(caught[0])
+        yield
+    except OSError as error:
+        hint = f"; `phylolex resume` takes run {saver.folder.name} up from its last checkpoint"
+        can_resume = (saver.folder / PENDING).is_file()
+        raise PhylolexError(
+            f"cannot write to {study.path}: {error.strerror or error}{hint * can_resume}"
+        ) from error

@@ -17,12 +17,14 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
-from phylolex.evo import PhylolexError
-from phylolex.graphstore.record import FORMAT_VERSION, LOCK, MANIFEST, Record
+from phylolex.graphstore.ownership import Claim, claimed
+from phylolex.graphstore.pending import read_pending
+from phylolex.graphstore.record import FORMAT_VERSION, MANIFEST, Record
 
 _PACKAGES = ("phylolex", "numba", "numpy", "pyarrow")
+# Notes are written without holding the folder, so a partial one may be in use.
+_LEFTOVERS = (f"*-{'[0-9a-f]' * 12}.parquet", ".*.parquet.partial", f".{MANIFEST}.partial")
 
 type Files = dict[str, list[dict[str, Any]]]
 
@@ -38,66 +40,94 @@ class Saver:
 
     def __init__(self, kind: type[Record], folder: Path) -> None:
         self._kind, self.folder = kind, folder
+        self._claim: Claim | None = None
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / LOCK, timeout=0.5)  # readers take it for an instant
-        try:
-            lock.acquire()
-        except Timeout:
-            name = f"{self._kind.kind} {self.folder.name}"
-            raise PhylolexError(f"another process is making {name}") from None
-        try:
-            yield
-        finally:
+        with claimed(self.folder, f"{self._kind.kind} {self.folder.name}") as self._claim:
             try:
-                self.delete_unlisted_files({})
+                yield
             finally:
-                lock.release()
+                try:
+                    if not self._claim.lack_of_room:
+                        self.delete_unlisted_files({})
+                finally:
+                    self._claim = None
+
+    def confirm_held(self) -> None:
+        """Raise if the folder is known not to be ours to change. It makes no system call."""
+        if self._claim:
+            self._claim.confirm()
 
     def write(self, name: str, table: pa.Table) -> dict[str, Any]:
         """Write a table's file, and give its entry for the manifest."""
-        sink = pa.BufferOutputStream()
-        integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
-        pq.write_table(
-            table,
-            sink,
-            compression="zstd",
-            use_dictionary=False,
-            write_statistics=False,
-            column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        )
-        content = memoryview(sink.getvalue())
+        content = parquet_of(table)
         checksum = hashlib.sha256(content).hexdigest()
         file = f"{name}-{checksum[:12]}.parquet"
-        write_durably(self.folder / file, content)
+        self._place(file, content)
         return {"file": file, "rows": len(table), "sha256": checksum}
 
     def commit(self, description: dict[str, Any], files: Files) -> None:
         manifest = {"format": FORMAT_VERSION, self._kind.kind: self.folder.name} | description
         manifest |= {"versions": versions(), "tables": files}
-        write_durably(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        self.put(MANIFEST, json.dumps(manifest, indent=1).encode())
+
+    def put(self, file: str, content: bytes | memoryview) -> None:
+        """Replace a file that names others, for good, before any that it named may go."""
+        self._place(file, content)
         _sync_folder(self.folder)
+
+    def _place(self, file: str, content: bytes | memoryview) -> None:
+        self.confirm_held()
+        write_durably(self.folder / file, content, self._claim.workshop if self._claim else None)
+
+    def delete(self, file: str) -> None:
+        path = self.folder / file
+        if path.exists():
+            self.confirm_held()
+            (path.replace(self._claim.workshop / file) if self._claim else path).unlink()
 
     def delete_unlisted_files(self, also_keep: Files) -> None:
         listings = list(also_keep.values())
         if (self.folder / MANIFEST).exists():
             listings += self._kind(self.folder).manifest["tables"].values()
+        if pending := read_pending(self.folder):
+            listings += pending.tables.values()
         kept = {entry["file"] for listing in listings for entry in listing}
-        for pattern in (f"*-{'[0-9a-f]' * 12}.parquet", ".*.partial"):
+        for pattern in _LEFTOVERS:
             for path in self.folder.glob(pattern):
                 if path.name not in kept:
-                    path.unlink()
+                    self.delete(path.name)
 
 
-def write_durably(path: Path, content: bytes | memoryview) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+def parquet_of(table: pa.Table) -> memoryview:
+    sink = pa.BufferOutputStream()
+    integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=False,
+        write_statistics=False,
+        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+    )
+    return memoryview(sink.getvalue())
+
+
+def write_durably(path: Path, content: bytes | memoryview, by_way_of: Path | None = None) -> None:
+    """The file is whole or as it was. It is made beside its place, or in the folder `by_way_of`."""
+    partial = (by_way_of or path.parent) / f".{path.name}.partial"
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise
 
 
 def _sync_folder(folder: Path) -> None:

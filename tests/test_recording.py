@@ -11,6 +11,7 @@ from twins import follow, true_traits
 from phylolex.analysis import stats
 from phylolex.evo import Evolution, PhylolexError, Settings, retracing
 from phylolex.graphstore import Run, Study, evolve, recorder, runner
+from phylolex.graphstore.saving import Saver
 
 CONDITIONS = [
     {"problem": "contradictory-objectives", "traits": 6, "mutation_rate": 0.1},
@@ -99,8 +100,8 @@ def test_phenotypes_are_added_on_request_and_then_stay(study):
 def test_what_is_recorded_does_not_change_the_run(tmp_path, monkeypatch, estimator):
     settings = {"sampling": "cohort", "rate": 0.25, "estimator": estimator, "generations": 200}
     plain = small_run(tmp_path / "plain", **settings)
-    monkeypatch.setattr(runner, "_TICK_SECONDS", 0.002)
-    monkeypatch.setattr(runner, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(runner, "_WORK_PER_CHECKPOINT", 0)
+    settings["checkpoint_every"] = 0.002
     for history in ("pruned", "all", "none"):
         other = small_run(tmp_path / history, history=history, series_every=5, **settings)
         assert (other.id, other.result["winner"]) == (plain.id, plain.result["winner"])
@@ -227,8 +228,7 @@ def test_processes_add_runs_to_one_study_at_once(study):
 
 def test_one_run_is_never_made_twice_at_once(study):
     first = small_run(study)
-    longer = Evolution(Settings(**{**SMALL, "generations": 99}))
-    with recorder.Recorder(Study(study), longer).open():
+    with Saver(Run, first.folder).held():
         assert first.is_being_made()
         with pytest.raises(PhylolexError, match="another process is making run"):
             small_run(study, generations=99)

@@ -2,6 +2,7 @@
 
 A problem keeps its genomes to itself, in numbered *slots*: twice as many as there are individuals,
 so that a generation of children fits beside their parents. The engine only passes slot numbers.
+A checkpoint has all its attributes, as `state.py` says.
 """
 
 from collections.abc import Mapping

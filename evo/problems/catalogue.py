@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from phylolex.evo.arrays import Floats
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.problems import Problem
+from phylolex.evo.programs.cases import Task
 from phylolex.evo.programs.program import Program
 from phylolex.evo.settings import MAX_INSTRUCTIONS, MAX_NK_ENTRIES, MAX_SCORES, is_synthesis
 lazy from phylolex.evo.problems import nk, sites
@@ -20,6 +22,7 @@ lazy from phylolex.evo.programs import edits, scoring, synthesis, words
 
 type Maker = Callable[[int], Problem]
 """Makes the problem for a population of that size."""
+type CaseColumns = Mapping[str, Any]
 
 # The settings that say what a score on each case means.
 _CASE_SET = (
@@ -34,12 +37,17 @@ _CASE_SET = (
 )
 
 
-def prepare(settings: dict[str, Any]) -> tuple[Maker, dict[str, Any]]:
-    """The problem's maker, and the settings to record: a file's name and digest, not its path."""
+def prepare(
+    settings: dict[str, Any], kept: CaseColumns | None = None
+) -> tuple[Maker, dict[str, Any]]:
+    """The problem's maker, and the settings to record: a file's name and digest, not its path.
+
+    With `kept`, the problem's `case_columns`, the settings are recorded ones, and no file is read.
+    """
     if is_synthesis(settings["problem"]):
-        maker, cases, recorded = _synthesis(settings)
+        maker, cases, recorded = _synthesis(settings, kept)
     elif settings["problem"] == "nk":
-        maker, cases, recorded = _nk(settings)
+        maker, cases, recorded = _nk(settings, kept)
     else:
         cases, recorded = settings["traits"], settings
         maker = partial(
@@ -50,27 +58,36 @@ def prepare(settings: dict[str, Any]) -> tuple[Maker, dict[str, Any]]:
     return maker, recorded
 
 
-def _synthesis(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
+def _synthesis(
+    settings: dict[str, Any], kept: CaseColumns | None
+) -> tuple[Maker, int, dict[str, Any]]:
     if settings["population"] * settings["max_length"] > MAX_INSTRUCTIONS:
         raise PhylolexError(f"population x max-length is over the limit of {MAX_INSTRUCTIONS:,}")
-    scorer, recorded = scoring.scorer_for(settings)
+    if kept:
+        task = Task.recorded(settings, kept)
+        scorer, recorded = scoring.Scorer(task, settings), settings | task.digests()
+    else:
+        scorer, recorded = scoring.scorer_for(settings)
     operator = {name: settings[name] for name in ("max_length", "mutation_rate", "slip_rate")}
     maker = partial(synthesis.Synthesis, scorer, **operator)
     return maker, len(scorer.task.training.outputs), recorded
 
 
-def _nk(settings: dict[str, Any]) -> tuple[Maker, int, dict[str, Any]]:
-    tables, recorded = nk_tables(settings)
+def _nk(settings: dict[str, Any], kept: CaseColumns | None) -> tuple[Maker, int, dict[str, Any]]:
+    tables, recorded = nk_tables(settings, kept)
     kind = nk.ListedNK if "nk" in settings else nk.NK
     return partial(kind, tables, mutation_rate=settings["mutation_rate"]), len(tables), recorded
 
 
-def nk_tables(settings: dict[str, Any]) -> tuple[Floats, dict[str, Any]]:
+def nk_tables(
+    settings: dict[str, Any], kept: CaseColumns | None = None
+) -> tuple[Floats, dict[str, Any]]:
     """The sites' tables of a file or a random landscape, and the settings to record."""
     if "nk" in settings:
-        tables = nk.tables_of(read_landscape(settings["nk"]))
+        path = Path(settings["nk"])
+        tables = nk.tables_of(nk.listed_scores(kept) if kept else read_landscape(path))
         digest = hashlib.sha256(tables.astype("<f8").tobytes()).hexdigest()
-        settings = settings | {"nk": settings["nk"].name, "nk_sha256": digest, "n": len(tables)}
+        settings = settings | {"nk": path.name, "nk_sha256": digest, "n": len(tables)}
     else:
         n, k = settings["n"], settings["k"]
         if k >= n:

@@ -1,5 +1,8 @@
 """NK landscapes (Kauffman and Levin 1987), with each site as one case."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from phylolex.evo.arrays import Floats, Indices
@@ -12,6 +15,7 @@ class NK(SiteProblem):
     """Site i scores `tables[i, j]`, where j is bits i to i+K read as a number, wrapping round."""
 
     has_bits = True
+    not_state = ("tables",)
 
     def __init__(self, tables: Floats, population: int, mutation_rate: float) -> None:
         super().__init__(len(tables), population, mutation_rate)
@@ -31,6 +35,11 @@ class ListedNK(NK):
         scores = all_scores(self.tables)
         sites = {f"score_{site}": column for site, column in enumerate(scores.T.copy())}
         return {"genome": np.arange(len(scores))} | sites
+
+
+def listed_scores(columns: Mapping[str, Any]) -> Floats:
+    """The scores by genome and site, from what `ListedNK.case_columns` gave."""
+    return np.column_stack([column for name, column in columns.items() if name != "genome"])
 
 
 def bits_of(genomes: np.ndarray, n: int) -> np.ndarray:

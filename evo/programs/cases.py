@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,9 @@ class Task(NamedTuple):
     submissions: frozendict[str, str | None]
     """The task's own operations, each with the label that it submits, or None for a number."""
 
+    def digests(self) -> dict[str, str]:
+        return {"train_sha256": self.training.digest(), "test_sha256": self.testing.digest()}
+
     def columns(self) -> dict[str, Any]:
         """Both sets as one table. A row has either an `output` or a `label`."""
         sizes = len(self.training.outputs), len(self.testing.outputs)
@@ -46,7 +50,7 @@ class Task(NamedTuple):
         )
 
     @classmethod
-    def recorded(cls, settings: dict[str, Any], columns: dict[str, list[Any]]) -> Task:
+    def recorded(cls, settings: dict[str, Any], columns: Mapping[str, list[Any]]) -> Task:
         """A run's task, from its recorded settings and the table that `columns` made."""
         inputs = np.array([columns[name] for name in columns if name.startswith("input")]).T
         pairs = zip(columns["label"], columns["output"], strict=True)

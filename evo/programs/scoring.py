@@ -86,7 +86,7 @@ def scorer_for(settings: dict[str, Any]) -> tuple[Scorer, dict[str, Any]]:
     task, files = make_task(settings["problem"], **sources)
     dropped = _SOURCES if len(files) == 2 else _SOURCES[:-1]
     recorded = {name: value for name, value in settings.items() if name not in dropped} | files
-    recorded |= {"train_sha256": task.training.digest(), "test_sha256": task.testing.digest()}
+    recorded |= task.digests()
     recorded["operations"] = list(task.submissions)
     recorded["labels"] = [label or "" for label in task.submissions.values()]
     return Scorer(task, settings), recorded

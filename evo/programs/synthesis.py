@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 class Synthesis:
     worst_score = 0.0
+    not_state = ("scorer", "_trials")  # the cases, and a machine that each run of a program resets
 
     def __init__(
         self,

@@ -1,0 +1,67 @@
+"""What a run is to be: its settings as they take effect, its id and its problem.
+
+Making one compiles nothing, so a run can be put on disk before its engine starts.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+from phylolex.evo.errors import PhylolexError
+from phylolex.evo.problems.catalogue import CaseColumns, prepare
+from phylolex.evo.sampling import Sample
+from phylolex.evo.settings import MAX_GENERATIONS, Settings, sized_defaults
+
+BEHAVIOUR_VERSION = 2
+"""Part of every run's id. Raise it with any change that makes a seed give another run."""
+
+_FILES = frozenset({"nk", "train", "test"})
+_NOT_IN_THE_ID = frozenset(
+    {"generations", "evaluations", "history", "phenotypes", "series_every"}
+    | {*_FILES, "case_seed"}  # what these give is in it, as digests
+)
+
+
+class Blueprint:
+    def __init__(self, settings: dict[str, Any], cases: CaseColumns | None = None) -> None:
+        """`settings` have their defaults. `cases` take the place of the files that they name."""
+        self.make_problem, self.settings = prepare(settings, cases)
+        self._specimen = self.make_problem(1)
+        sample = self.make_sample()
+        defaults = sized_defaults(self.settings, self._specimen.cases, sample.rate)
+        self.settings = defaults | self.settings | {"rate": sample.rate}
+        self.last_generation = self._last_generation(sample.evaluations)
+
+    @classmethod
+    def recorded(cls, settings: Mapping[str, Any], cases: CaseColumns | None) -> Self:
+        """From the `settings` and `case_columns` of an earlier one, which needs no other file."""
+        Settings(**{name: settings[name] for name in settings.keys() & Settings.model_fields})
+        return cls(dict(settings), cases)
+
+    def make_sample(self) -> Sample:
+        sampling, rate, population = (self.settings[n] for n in ("sampling", "rate", "population"))
+        return Sample(sampling, rate, population, self._specimen.cases)
+
+    def case_columns(self) -> CaseColumns:
+        return self._specimen.case_columns()
+
+    def _last_generation(self, evaluations_each: int) -> int:
+        limits = [self.settings["generations"]] if "generations" in self.settings else []
+        if "evaluations" in self.settings:
+            limits.append(self.settings["evaluations"] // evaluations_each)
+        if min(limits) > MAX_GENERATIONS:
+            raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
+        return int(min(limits))
+
+    @property
+    def id(self) -> str:
+        """A hash of what decides the run's course and the meaning of its taxon ids."""
+        course = {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
+        text = json.dumps([BEHAVIOUR_VERSION, course], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def names_files(settings: Mapping[str, Any]) -> bool:
+    """Whether the cases came from files, so that the settings cannot make them again."""
+    return not _FILES.isdisjoint(settings)

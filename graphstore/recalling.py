@@ -1,0 +1,53 @@
+"""A run's blueprint, from its folder alone."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from phylolex.evo import PhylolexError
+from phylolex.evo.blueprint import BEHAVIOUR_VERSION, Blueprint, names_files
+from phylolex.evo.problems.catalogue import CaseColumns
+from phylolex.graphstore.pending import Pending, checked_content
+from phylolex.graphstore.study import Run
+
+
+def asked_of(run: Run) -> Pending:
+    """What the record says that its run was asked to do."""
+    if run.is_imported:
+        raise PhylolexError(f"run {run.id} is imported, so it has no seed to run")
+    manifest = run.manifest
+    return Pending(manifest.get("behaviour", 0), manifest["settings"], manifest["tables"])
+
+
+def recall(folder: Path, asked: Pending, generations: int | None = None) -> Blueprint:
+    """With `generations`, that is the run's only limit."""
+    if asked.behaviour != BEHAVIOUR_VERSION:
+        raise PhylolexError(
+            f"run {folder.name} is from version {asked.behaviour} of the engine's behaviour, and "
+            f"this phylolex has version {BEHAVIOUR_VERSION}, in which its seed gives another run; "
+            "use the release that made it"
+        )
+    settings = dict(asked.settings)
+    if generations is not None:
+        settings.pop("evaluations", None)
+        settings["generations"] = generations
+    try:
+        cases = _cases(folder, asked) if names_files(settings) else None
+        blueprint = Blueprint.recorded(settings, cases)
+    except (LookupError, TypeError, ValueError) as error:
+        raise PhylolexError(f"run {folder.name} has damaged settings: {error!r}") from None
+    if blueprint.id != folder.name:
+        raise PhylolexError(f"the settings and cases of run {folder.name} do not give its id")
+    return blueprint
+
+
+def _cases(folder: Path, asked: Pending) -> CaseColumns:
+    [entry] = asked.tables["cases"]
+    try:
+        table = pq.ParquetFile(pa.BufferReader(checked_content(folder, entry))).read()
+    except PhylolexError as error:
+        raise PhylolexError(f"{error}; `phylolex run` with the run's files repairs it") from None
+    if "nk" in asked.settings:  # which may have a million rows
+        return {name: table[name].to_numpy() for name in table.column_names}
+    return dict(table.to_pydict())

@@ -1,0 +1,82 @@
+"""Running a recorded seed again, to see whether it gives the record."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.recalling import asked_of, recall
+from phylolex.graphstore.recorder import Recorder
+from phylolex.graphstore.saving import Saver
+from phylolex.graphstore.study import Run
+from phylolex.graphstore.tables import ORDER
+
+
+def replay_differences(run: Run, *, progress: bool) -> list[str]:
+    """How the record differs from what its seed gives at that generation, one line each.
+
+    The replay is recorded in a temporary folder. A run that cannot be replayed, such as an imported
+    one or one from another version of the engine's behaviour, raises `PhylolexError`.
+    """
+    asked = asked_of(run)
+    blueprint = recall(run.folder, asked)
+    limit = blueprint.last_generation
+    blueprint.last_generation = min(limit, run.generation)
+    try:
+        with tempfile.TemporaryDirectory(prefix="phylolex-replay-") as scratch:
+            saver = Saver(Run, Path(scratch, run.id))
+            bar = ProgressBar("Replaying", run.generation, "gen", shown=progress, delay=0.5)
+            with saver.held(), bar:
+                recorder = Recorder(saver, blueprint)
+                recorder.begin()
+                recorder.step()
+                while not recorder.evolution.finished:
+                    recorder.step()
+                    bar.update()
+                recorder.save()
+            again = Run(saver.folder)
+            finished = again.result["solved"] or again.generation == limit
+            return [*_result_differences(run, again, finished), *_table_differences(run, again)]
+    except OSError as error:
+        raise PhylolexError(f"cannot replay run {run.id} in a temporary folder: {error}") from None
+
+
+def _result_differences(run: Run, again: Run, finished: bool) -> Iterator[str]:
+    recorded = run.result | {"finished": run.finished, "case_set": run.manifest["case_set"]}
+    replayed = again.result | {"finished": finished, "case_set": again.manifest["case_set"]}
+    for name, value in replayed.items():
+        if name != "engine_seconds" and recorded.get(name) != value:
+            if name in ("solution", "simplified"):
+                yield f"{name} is another program in the replay"
+            else:
+                yield f"{name} is {recorded.get(name)!r}, but the replay gives {value!r}"
+
+
+def _table_differences(run: Run, again: Run) -> Iterator[str]:
+    for name in again.manifest["tables"]:
+        if name not in run.manifest["tables"]:
+            yield f"the table {name} is missing"
+            continue
+        try:
+            recorded = _in_order(run, name)
+        except PhylolexError as error:
+            yield f"the table {name} cannot be compared: {error}"
+            continue
+        replayed = _in_order(again, name)
+        if len(recorded) != len(replayed):
+            rows = f"{len(recorded):,} rows, but the replay gives {len(replayed):,}"
+            yield f"the table {name} has {rows}"
+        elif columns := [
+            column
+            for column in replayed.column_names
+            if column not in recorded.column_names or not recorded[column].equals(replayed[column])
+        ]:
+            yield f"the table {name} differs from the replay's in {', '.join(columns)}"
+
+
+def _in_order(run: Run, name: str) -> pa.Table:
+    table, key = run.table(name), (ORDER | {"phenotypes": "id"}).get(name)
+    return table.sort_by(key) if key in table.column_names else table

@@ -1,0 +1,48 @@
+"""Letting a run save before Ctrl-C or SIGTERM takes effect."""
+
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from phylolex.evo import PhylolexError
+
+log = logging.getLogger(__name__)
+
+
+class StoppedError(PhylolexError):
+    """A signal stopped the work, and its handler did not end the program."""
+
+
+@contextlib.contextmanager
+def signals_deferred() -> Iterator[list[int]]:
+    """Hold back the first Ctrl-C or SIGTERM until the block ends. A second one acts at once."""
+    caught: list[int] = []
+    usual = {}
+    if threading.current_thread() is threading.main_thread():
+        usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: act for number, act in usual.items() if act not in (None, signal.SIG_IGN)}
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def defer(number: int, _: Any) -> None:
+        caught.append(number)
+        restore()
+
+    for number in handlers:
+        signal.signal(number, defer)
+    try:
+        yield caught
+    except PhylolexError as error:
+        if not caught:
+            raise
+        log.error("%s", error)  # the signal still has to act
+    finally:
+        restore()
+    if caught:
+        signal.raise_signal(caught[0])
+        raise StoppedError(f"stopped by {signal.Signals(caught[0]).name}")
