@@ -18,6 +18,7 @@ lazy from phylolex.analysis.lineages.lineage import lineage_statistics
 lazy from phylolex.analysis.lineages.metrics import tree_statistics
 lazy from phylolex.analysis.lineages.through_time import lineages_through_time
 lazy from phylolex.analysis.networks.landscaping import landscape
+lazy from phylolex.analysis.resuming import resume_graphs
 lazy from phylolex.analysis.summary import stats
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "lexicase_probabilities",
     "lineage_statistics",
     "lineages_through_time",
+    "resume_graphs",
     "stats",
     "tree_statistics",
 ]

@@ -27,6 +27,7 @@ def landscape(
     cases: Path | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    checkpoint_every: float | None = None,
     stream: bool = False,
     neo4j: ServerUri = None,
     json: AsJson = False,
@@ -51,11 +52,14 @@ def landscape(
         By default 0.
     threads
         By default one for each core. It does not change the result.
+    checkpoint_every
+        Seconds between saves of the progress, from which the same command goes on. By default 60.
     stream
         Feed Neo4j while the network grows.
     """
     given: dict[str, Any] = {"run": run, "mutants": mutants, "from_file": from_, "seed": seed}
     given |= {"problem": problem, "train": train, "cases": cases, "threads": threads}
+    given |= {"checkpoint_every": checkpoint_every}
     options = {name: value for name, value in given.items() if value is not None}
     result = analysis.landscape(study, stream=stream, neo4j=neo4j, **options)
     if json:
@@ -72,6 +76,7 @@ def assemble(
     nk: Path | None = None,
     start: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)] = None,
     settings: Annotated[AssemblySettings | None, Parameter(name="*")] = None,
+    checkpoint_every: float | None = None,
     stream: bool = False,
     neo4j: ServerUri = None,
     json: AsJson = False,
@@ -87,10 +92,14 @@ def assemble(
     start
         The first community's phenotypes, with commas: NK genomes, or for programs ids or strings
         of passes. By default genome 0, or the phenotype that fails every case.
+    checkpoint_every
+        Seconds between saves of the progress, from which the same command goes on. By default 60.
     stream
         Feed Neo4j while the graph grows.
     """
     options = settings.model_dump(exclude_unset=True) if settings else {}
+    if checkpoint_every is not None:
+        options["checkpoint_every"] = checkpoint_every
     with hidden("pandas"):
         graph = analysis.assemble(
             study, network=network, nk=nk, start=start, stream=stream, neo4j=neo4j, **options

@@ -20,15 +20,17 @@ _SHORTEST_PAUSE = 1.0
 
 
 class Building[R: Record]:
-    """`earlier` is the finished record that the study already has, if it does."""
+    """The study may already have the record: whole, as `earlier`, or `unfinished`."""
 
     def __init__(self, kind: type[R], saver: Saver, feed: Stream | None) -> None:
         self._kind, self._saver, self._feed = kind, saver, feed
         self._next_snapshot = time.monotonic() + _SHORTEST_PAUSE
         self._snapshot_started = 0.0
-        self.id = saver.folder.name
+        self.folder, self.id = saver.folder, saver.folder.name
+        self.name = f"{kind.kind} {self.id}"
         found = kind(saver.folder) if (saver.folder / MANIFEST).exists() else None
         self.earlier = found if found and found.finished and found.is_intact() else None
+        self.unfinished = found if found and not found.finished else None
 
     def wants_snapshot(self) -> bool:
         """Whether Neo4j is following, and is ready for an unfinished save."""
@@ -39,17 +41,22 @@ class Building[R: Record]:
         self, description: dict[str, Any], tables: dict[str, pa.Table], *, finished: bool = True
     ) -> R:
         """`description` has at least the manifest's `settings`, `case_set` and `result`."""
-        files = {
-            name: [self._saver.write(name, with_passes_as_text(table))]
-            for name, table in tables.items()
-        }
-        self._saver.commit({"finished": finished} | description, files)
-        self._saver.delete_unlisted_files({})
+        save_record(self._saver, {"finished": finished} | description, tables)
         if self._feed and not finished:
             self._feed.announce_record()
             now = time.monotonic()  # snapshots may take a tenth of the time
             self._next_snapshot = now + max(_SHORTEST_PAUSE, 10 * (now - self._snapshot_started))
         return self._kind(self._saver.folder)
+
+
+def save_record(saver: Saver, description: dict[str, Any], tables: dict[str, pa.Table]) -> None:
+    # In one chunk, so that a file's bytes do not depend on the saves that came before.
+    files = {
+        name: [saver.write(name, with_passes_as_text(table.combine_chunks()))]
+        for name, table in tables.items()
+    }
+    saver.commit(description, files)
+    saver.delete_unlisted_files({})
 
 
 def id_of(identity: object) -> str:

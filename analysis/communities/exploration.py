@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from phylolex.analysis.communities import invasion
@@ -10,9 +11,11 @@ from phylolex.analysis.communities.invasion import Edges
 from phylolex.analysis.communities.neighbours import Neighbourhood
 from phylolex.analysis.communities.pools import DONE, after_failure, make_pools
 from phylolex.analysis.communities.queue import FOUND, QUEUED, Communities, fill_table
+from phylolex.analysis.communities.state import read_state, state_tables
 from phylolex.analysis.networks.measuring import Measurer
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Indices, grown, with_room
+from phylolex.graphstore.record import Record
 
 MAX_EDGES = 100_000_000
 ADVICE = "a smaller --population, or more --generations, keeps communities smaller"
@@ -61,6 +64,7 @@ class Exploration:
                 self.network.arrays.measurable[member] = False
                 if measured := self._measurer.measure(member):
                     self.network.add(member, measured)
+                    break
         else:
             self._pools = after_failure(self._pools, outcome, ADVICE)
 
@@ -92,6 +96,16 @@ class Exploration:
                 places=grown(found.places, length),
             )
             fill_table(self._found)
+
+    def state(self) -> dict[str, pa.Table]:
+        """The tables from which `restore` goes on."""
+        return state_tables(*self.graph(), self._found, len(self._pools.rows))
+
+    def restore(self, saved: Record) -> None:
+        self._found, self._edges, pool_rows = read_state(saved, self.network.count)
+        self.explored = len(self._edges.sources)
+        self._pools = make_pools(pool_rows, self.network.arrays.scores.shape[1])
+        self._make_room(self._found.members[:0])
 
     def graph(self) -> Explored:
         """Views of what has been explored, and of the communities that its edges lead to."""

@@ -62,7 +62,7 @@ class Neighbourhood:
         self.arrays = arrays = Neighbours(*map(with_room, self.arrays, needs, strict=True))
         arrays.scores[new] = measured.new_scores
         arrays.unsampled[new] = arrays.measurable[new] = ~measured.new_solution
-        arrays.unsampled[phenotype] = False
+        arrays.unsampled[phenotype] = arrays.measurable[phenotype] = False
         arrays.begin[phenotype], arrays.end[phenotype] = edges.start, edges.stop
         arrays.targets[edges], arrays.on_demand[edges] = measured.targets, True
         arrays.probabilities[edges] = measured.counts / measured.counts.sum()

@@ -17,6 +17,10 @@ MAX_TANGLE = 10_000
 """Nodes in a strongly connected component with a way out. Memory grows with their square."""
 
 
+class TangleError(PhylolexError):
+    """Too many communities all reach each other."""
+
+
 class Chain(NamedTuple):
     """Node `sources[i]` has the edges from `starts[i]` to `starts[i + 1]`. None is a loop."""
 
@@ -61,7 +65,7 @@ def hitting(chain: Chain) -> Hitting:
         nodes = chain.sources[rows]
         if leaks[rows].any():
             if len(rows) > MAX_TANGLE:
-                raise PhylolexError(
+                raise TangleError(
                     f"{len(rows):,} communities all reach each other, and exact probabilities have "
                     f"a limit of {MAX_TANGLE:,}; ask for fewer --nodes"
                 )

@@ -1,44 +1,37 @@
 """From genotypes to a recorded phenotype mutation network (Dolson and Lalejini 2024)."""
 
-import hashlib
-import logging
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from phylolex.analysis.networks import genotypes, tables
+from phylolex.analysis.networks.checkpoints import Pace
 from phylolex.analysis.networks.mutant_file import read_mutants
 from phylolex.analysis.networks.nk import network_of_run
-from phylolex.analysis.networks.spaces import BitSpace, ProgramSpace, Space, recorded_space
-from phylolex.analysis.networks.tally import Tally
+from phylolex.analysis.networks.spaces import BitSpace, ProgramSpace, recorded_space
+from phylolex.analysis.networks.surveying import Plan, already_made, surveyed
 from phylolex.evo import PhylolexError
 from phylolex.evo.problems.catalogue import case_set
 from phylolex.evo.programs.cases import Task
 from phylolex.evo.programs.evaluation import task_scorer
-from phylolex.evo.programs.mutants import draw_limit
-from phylolex.evo.programs.words import Code
-from phylolex.evo.settings import Options, is_synthesis
-from phylolex.graphstore.building import building
+from phylolex.evo.settings import is_synthesis
+from phylolex.graphstore.building import building, id_of
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.runner import SAVE_SECONDS
 from phylolex.graphstore.stream import stream_address
-from phylolex.graphstore.study import Study, StudyPath
-
-log = logging.getLogger(__name__)
+from phylolex.graphstore.study import Run, Study, StudyPath
 
 MAX_MUTANTS = 1_000_000
 MOST_BITS_FOR_ALL_GENOMES = 12
-_SURVEYS_AHEAD = 8  # for each thread
 
 
-class _Sampling(Options, frozen=True):
+class _Sampling(Pace, frozen=True):
     mutants: int = Field(ge=1, le=MAX_MUTANTS)
     seed: int = Field(ge=0, lt=2**63)
-    threads: int = Field(ge=1, le=4096)
+    threads: int | None = Field(None, ge=1, le=4096)
 
 
 def landscape(
@@ -49,6 +42,7 @@ def landscape(
     from_file: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    checkpoint_every: float = SAVE_SECONDS,
     stream: bool = False,
     neo4j: str | None = None,
     progress: bool = True,
@@ -60,9 +54,12 @@ def landscape(
     default all. `from_file` is an .sgp file of genotypes instead, or a table of mutants. Its
     problem is that of `run`, or of `task`: the settings of `evaluate`, and `max_length`,
     `mutation_rate` and `slip_rate`.
+
+    Progress is saved every `checkpoint_every` seconds and on Ctrl-C, and the same call goes on.
     """
-    threads = (os.process_cpu_count() or 1) if threads is None else threads
-    sampling = _Sampling(mutants=mutants, seed=seed, threads=threads)
+    sampling = _Sampling(
+        mutants=mutants, seed=seed, threads=threads, checkpoint_every=checkpoint_every
+    )
     stream_address(stream, neo4j)  # a wrong URI is refused before the work
     delivery = {"stream": stream, "neo4j": neo4j, "progress": progress}
     names = [run] if isinstance(run, str) else list(run or ())
@@ -76,6 +73,26 @@ def landscape(
         network = _of_file(study, Path(from_file), names, task, sampling, delivery)
     else:
         network = _of_runs(Study(study), names, sampling, delivery)
+    return _summary(network)
+
+
+def finish_network(
+    study: Study, network_id: str, settings: dict[str, Any], progress: bool
+) -> dict[str, Any]:
+    """As `landscape`, from the recorded settings of an unfinished network."""
+    if settings["source"] != "runs":
+        raise PhylolexError("it needs its --from file, so run its `landscape` command again")
+    sampling = _Sampling(mutants=settings["mutants"], seed=settings["seed"])
+    plan = _plan(genotypes.chosen_runs(study, settings["runs"]), sampling)
+    if not plan or id_of(plan.identity()) != network_id:
+        raise PhylolexError(
+            "its runs have changed since it began, so landscape them anew and delete "
+            f"{study.folder(Network, network_id)}"
+        )
+    return _summary(surveyed(study, plan, sampling.threads, sampling, {"progress": progress}))
+
+
+def _summary(network: Network) -> dict[str, Any]:
     return {"network": network.id} | network.result | {"settings": network.manifest["settings"]}
 
 
@@ -83,11 +100,18 @@ def _of_runs(
     study: Study, names: list[str], sampling: _Sampling, delivery: dict[str, Any]
 ) -> Network:
     runs = genotypes.chosen_runs(study, names)
+    if plan := _plan(runs, sampling):
+        return surveyed(study, plan, sampling.threads, sampling, delivery)
+    return network_of_run(study, runs[0], delivery)
+
+
+def _plan(runs: list[Run], sampling: _Sampling) -> Plan | None:
+    """None if the runs are on an NK landscape that is taken whole."""
     genotypes.require_phylogenies(runs)
     recorded = runs[0].manifest["settings"]
     is_nk = recorded["problem"] == "nk"
     if is_nk and ("nk" in recorded or recorded["n"] <= MOST_BITS_FOR_ALL_GENOMES):
-        return network_of_run(study, runs[0], delivery)
+        return None
     seed = 0 if is_nk else sampling.seed
     space = recorded_space(runs[0], recorded, sampling.mutants, seed)
     found = genotypes.of_runs(runs, space)
@@ -95,7 +119,7 @@ def _of_runs(
         space.check_size(len(found))
     ids = [run.id for run in runs]
     settings = tables.network_settings("runs", recorded, ids, space.mutants, seed)
-    return _sampled(study, space, found, settings, sampling.threads, delivery)
+    return Plan(space, found, settings)
 
 
 def _of_file(
@@ -124,7 +148,8 @@ def _of_file(
     space = ProgramSpace(task, recorded, sampling.mutants, sampling.seed)
     found = genotypes.of_file(path, space, recorded["max_length"])
     settings = tables.network_settings("programs", recorded, ids, sampling.mutants, sampling.seed)
-    return _sampled(Study.create(study), space, found, settings, sampling.threads, delivery)
+    plan = Plan(space, found, settings)
+    return surveyed(Study.create(study), plan, sampling.threads, sampling, delivery)
 
 
 def _of_table(
@@ -144,50 +169,7 @@ def _of_table(
     identity = [tables.BEHAVIOUR_VERSION, digest, cases, settings]
     with building(Study.create(study), Network, identity, **delivery) as work:
         if work.earlier:
-            return _earlier(work.earlier)
+            return already_made(work.earlier)
         phenotypes = tables.described(table.scores, cases, best=1)
         made = tables.counted_tables(phenotypes, table.genotypes, table.sources, table.targets)
         return work.save(tables.description(settings, cases, made), made)
-
-
-def _sampled(
-    study: Study,
-    space: Space,
-    found: list[Code],
-    settings: dict[str, Any],
-    threads: int,
-    delivery: dict[str, Any],
-) -> Network:
-    digest, cases = hashlib.sha256(), case_set(settings["problem_settings"])
-    for genotype in found:
-        digest.update(len(genotype).to_bytes(8) + genotype.astype("<i8").tobytes())
-    identity = [tables.BEHAVIOUR_VERSION, digest.hexdigest(), cases, settings]
-    with building(study, Network, identity, **delivery) as work:
-        if work.earlier:
-            return _earlier(work.earlier)
-        tally, short = Tally(space, cases), 0
-
-        def save(*, finished: bool) -> Network:
-            made = tally.tables()
-            return work.save(tables.description(settings, cases, made), made, finished=finished)
-
-        bar = ProgressBar(
-            "Landscaping", len(found), "genotypes", shown=delivery["progress"], delay=1
-        )
-        with bar, ThreadPoolExecutor(threads) as pool:
-            surveys = pool.map(space.survey, found, buffersize=threads * _SURVEYS_AHEAD)
-            for genotype, survey in zip(found, surveys, strict=True):
-                tally.add(genotype, survey)
-                short += int(survey.counts.sum()) < space.mutants
-                bar.update()
-                if work.wants_snapshot():
-                    save(finished=False)
-        if short:
-            message = "%d of %d genotypes gave fewer than %d distinct mutants in %d draws."
-            log.warning(message, short, len(found), space.mutants, draw_limit(space.mutants))
-        return save(finished=True)
-
-
-def _earlier(network: Network) -> Network:
-    log.info("The study already has network %s.", network.id)
-    return network

@@ -1,6 +1,7 @@
 """Landscaping a phenotype's examples on demand, when an assembly graph needs its mutants."""
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
@@ -11,8 +12,10 @@ lazy import pyarrow as pa
 
 from phylolex.evo.arrays import Indices
 from phylolex.graphstore.network import Network
+from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Study
-lazy from phylolex.analysis.networks.spaces import recorded_space
+lazy from phylolex.analysis.networks.soundness import are_rows, columns_of, require
+lazy from phylolex.analysis.networks.spaces import Space, recorded_space
 lazy from phylolex.analysis.networks.tables import BEHAVIOUR_VERSION, description
 lazy from phylolex.analysis.networks.tally import Tally
 lazy from phylolex.evo.survey import EXAMPLES
@@ -39,11 +42,13 @@ class Measurer:
         return self._base.table("phenotypes")
 
     @cached_property
+    def _space(self) -> Space:
+        sampling = self._settings["mutants"], self._settings["seed"]
+        return recorded_space(self._base, self._settings["problem_settings"], *sampling)
+
+    @cached_property
     def _tally(self) -> Tally:
-        base, settings = self._base, self._settings
-        sampling = settings["mutants"], settings["seed"]
-        space = recorded_space(base, settings["problem_settings"], *sampling)
-        return Tally.resumed(space, base, self._base_phenotypes)
+        return Tally.resumed(self._space, self._base, self._base_phenotypes)
 
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:
@@ -70,8 +75,39 @@ class Measurer:
         self._measured.append((int(row), len(genotypes)))
         targets, places = np.unique(np.concatenate(rows)[counts > 0], return_inverse=True)
         totals = np.bincount(places, counts[counts > 0]).astype(np.int64)
-        scores = tally.scores_from(first_new).copy()
-        return Measured(targets, totals, scores, (scores == tally.space.best).all(axis=1))
+        return self._with_phenotypes(targets, totals, first_new)
+
+    def _with_phenotypes(self, targets: Indices, counts: np.ndarray, first_new: int) -> Measured:
+        scores = self._tally.scores_from(first_new).copy()
+        return Measured(targets, counts, scores, (scores == self._space.best).all(axis=1))
+
+    def state(self) -> dict[str, pa.Table]:
+        """The tables from which `restore` goes on."""
+        rows, examples = np.array(self._measured, np.int64).reshape(-1, 2).T
+        state = {"measured": pa.table({"row": rows, "examples": examples})}
+        return state | self._tally.tables() if self._measured else state
+
+    def restore(self, saved: Record) -> None:
+        rows, examples = columns_of(saved, "measured", row=pa.int64(), examples=pa.int64())
+        if len(rows):
+            self._tally = Tally.restored(self._space, saved)
+            require(are_rows(rows, len(self._tally)), "measured")
+            self._measured = list(zip(rows.tolist(), examples.tolist(), strict=True))
+            self.spent = int(self._tally.sampling["mutants"][rows].sum())
+
+    def beyond(self, earlier: pa.Table) -> Iterator[tuple[int, Measured]]:
+        """What has been measured since these were the `phenotypes`. The first has all new ones."""
+        if not self._measured:
+            return
+        edges, sampled = self._tally.edges(), earlier["mutants"].to_numpy()
+        sources, targets, counts = (column.to_numpy() for column in edges.columns[:3])
+        first_new = len(earlier)
+        require(first_new <= len(self._tally), "phenotypes")
+        for row, _ in self._measured:
+            if row >= len(sampled) or not sampled[row]:
+                own = slice(*sources.searchsorted(np.array([row, row + 1], sources.dtype)))
+                yield row, self._with_phenotypes(targets[own], counts[own], first_new)
+                first_new = len(self._tally)
 
     def phenotypes(self) -> pa.Table:
         """The table `phenotypes` as it is now."""

@@ -5,19 +5,34 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from phylolex.analysis.networks.soundness import require, sound_phenotypes
 from phylolex.analysis.networks.spaces import Space
 from phylolex.analysis.networks.tables import count_matrix, described, edge_table, with_sampling
 from phylolex.evo.arrays import Indices, with_room
 from phylolex.evo.hashing import RowIndex
 from phylolex.evo.programs.words import Code
-from phylolex.evo.survey import Survey
+from phylolex.evo.survey import EXAMPLES, Survey
 from phylolex.graphstore.examples import Examples
-from phylolex.graphstore.network import Network
+from phylolex.graphstore.record import Record
 from phylolex.graphstore.tables import score_matrix
 
 _SAMPLING = np.dtype([("genotypes", np.int64), ("mutants", np.int64), ("on_demand", np.bool_)])
 _SAMPLING_COLUMNS = ["genotypes", "mutants", "on_demand"]
 _MOST_LOOSE_EDGES = 2**21
+
+
+class _OpenExamples(Examples):
+    """Saved examples that later ones may replace, just as if they had never been saved."""
+
+    @classmethod
+    def read(cls, network: Record) -> Self:
+        store = super().read(network)
+        # Those of one genotype fill a phenotype's places in the order of their ranks.
+        genotypes, worths = store._places["genotype"], store._places["worth"]
+        for place in range(1, EXAMPLES):
+            ranks = (genotypes[:, :place] == genotypes[:, place, None]).sum(axis=1)
+            worths[:, place] -= ranks * (worths[:, place] > 0)
+        return store
 
 
 class Tally:
@@ -35,10 +50,10 @@ class Tally:
         self._loose_edges = 0
 
     @classmethod
-    def resumed(cls, space: Space, network: Network, phenotypes: pa.Table) -> Self:
+    def resumed(cls, space: Space, network: Record, phenotypes: pa.Table) -> Self:
         """A tally that goes on from a network, whose table `phenotypes` this is."""
         tally, edges = cls(space, network.manifest["case_set"]), network.table("edges")
-        tally.examples = Examples.read(network)
+        tally.examples = _OpenExamples.read(network)
         tally._index.add(np.array(space.phenotypes(score_matrix(phenotypes))))
         tally.sampling = np.zeros(len(phenotypes), _SAMPLING)
         for name in _SAMPLING_COLUMNS:
@@ -46,6 +61,19 @@ class Tally:
         tally._described = [phenotypes.drop_columns(_SAMPLING_COLUMNS)]
         tally._loose = [tuple(edges[name].to_numpy() for name in ("source", "target", "count"))]
         return tally
+
+    @classmethod
+    def restored(cls, space: Space, saved: Record) -> Self:
+        """As `resumed`, from a save that is checked first."""
+        phenotypes = sound_phenotypes(saved, space)
+        tally = cls.resumed(space, saved, phenotypes)
+        require(len(tally) == len(phenotypes), "phenotypes")
+        return tally
+
+    def describe_anew(self) -> None:
+        """Work out the ids and all else that follows from the scores, and trust no saved ones."""
+        self._described = []
+        self.phenotypes()
 
     def __len__(self) -> int:
         return self._index.count
@@ -87,7 +115,10 @@ class Tally:
         sampling = (self.sampling[name][: len(self)] for name in _SAMPLING_COLUMNS)
         return with_sampling(pa.concat_tables(self._described), *sampling)
 
-    def tables(self) -> dict[str, pa.Table]:
+    def edges(self) -> pa.Table:
         self._gather()
-        tables = {"phenotypes": self.phenotypes(), "edges": edge_table(self._counts)}
+        return edge_table(self._counts)
+
+    def tables(self) -> dict[str, pa.Table]:
+        tables = {"phenotypes": self.phenotypes(), "edges": self.edges()}
         return tables | self.examples.tables() | self.space.tables()
