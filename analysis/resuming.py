@@ -10,8 +10,8 @@ from phylolex.graphstore.network import Network
 from phylolex.graphstore.record import MANIFEST, Record
 from phylolex.graphstore.study import Study, StudyPath
 lazy from phylolex.analysis.communities.assembling import finish_assembly
-lazy from phylolex.analysis.networks.checkpoints import Checkpoint
 lazy from phylolex.analysis.networks.landscaping import finish_network
+lazy from phylolex.graphstore.building import checkpoint_folder
 lazy from phylolex.graphstore.saving import Saver
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ def _unfinished(kind: type[Record], folder: Path) -> Record | None:
     """The record that has the settings of unfinished work in this folder, if there is any."""
     if (folder / MANIFEST).exists():
         return None if (record := kind(folder)).finished else record
-    checkpoint = folder / Checkpoint.kind
-    return Checkpoint(checkpoint) if (checkpoint / MANIFEST).exists() else None
+    checkpoint = checkpoint_folder(folder)
+    return kind(checkpoint) if (checkpoint / MANIFEST).exists() else None
 
 
 def _finish(

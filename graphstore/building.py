@@ -1,10 +1,12 @@
 """Recording a mutation network or an assembly graph while it is built."""
 
 import contextlib
+import copy
 import hashlib
 import json
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +18,7 @@ from phylolex.graphstore.stream import Stream, stream_address
 from phylolex.graphstore.study import Study
 from phylolex.graphstore.tables import with_passes_as_text
 
+CHECKPOINT = "checkpoint"
 _SHORTEST_PAUSE = 1.0
 
 
@@ -47,6 +50,22 @@ class Building[R: Record]:
             now = time.monotonic()  # snapshots may take a tenth of the time
             self._next_snapshot = now + max(_SHORTEST_PAUSE, 10 * (now - self._snapshot_started))
         return self._kind(self._saver.folder)
+
+    def checkpoint(self) -> R | None:
+        folder = checkpoint_folder(self.folder)
+        return self._kind(folder) if folder.exists() else None
+
+    def save_checkpoint(self, description: dict[str, Any], tables: dict[str, pa.Table]) -> None:
+        """`description` has the `settings` and the `case_set`."""
+        saver = copy.copy(self._saver)  # with its hold on the record
+        saver.folder = checkpoint_folder(self.folder)
+        saver.folder.mkdir(parents=True, exist_ok=True)
+        save_record(saver, {"finished": False, "result": {}} | description, tables)
+
+
+def checkpoint_folder(record_folder: Path) -> Path:
+    """What unfinished work needs beside its tables is laid out as a record, and so as safe."""
+    return record_folder / CHECKPOINT / record_folder.name
 
 
 def save_record(saver: Saver, description: dict[str, Any], tables: dict[str, pa.Table]) -> None:

@@ -13,11 +13,11 @@ from helpers import PHYLOLEX, wait_for
 from phylolex.analysis import assemble, landscape, resume_graphs
 from phylolex.analysis.communities import assembling, walks
 from phylolex.analysis.networks import checkpoints
-from phylolex.analysis.networks.checkpoints import Checkpoint, Checkpoints
+from phylolex.analysis.networks.checkpoints import Checkpoints
 from phylolex.analysis.networks.nk import nk_network
 from phylolex.evo import PhylolexError, write_programs
 from phylolex.graphstore import Assembly, Network, Study, evolve
-from phylolex.graphstore.building import save_record
+from phylolex.graphstore.building import checkpoint_folder, save_record
 from phylolex.graphstore.saving import Saver
 
 PROGRAMS = frozendict(problem="median", population=40, generations=25, seed=1, progress=False)
@@ -93,7 +93,9 @@ def forge(record, name, column, value):
     table = tables[name]
     cells = pa.array([*table[column].to_pylist()[:-1], value], table[column].type)
     tables[name] = table.set_column(table.column_names.index(column), column, cells)
-    save_record(Saver(type(record), record.folder), record.manifest, tables)
+    kept = {"finished", "settings", "case_set", "result", "short_genotypes"} & {*record.manifest}
+    description = {key: record.manifest[key] for key in kept}
+    save_record(Saver(type(record), record.folder), description, tables)
 
 
 @pytest.mark.parametrize("problem", ["median", "nk"])
@@ -218,12 +220,12 @@ def test_an_unsound_assembly_starts_again(templates, study, caplog):
         shutil.rmtree,
         lambda folder: (folder / "manifest.json").write_text("[]"),
         lambda folder: next(folder.glob("masses-*")).write_bytes(b"cut"),
-        lambda folder: forge(Checkpoint(folder), "queue", "community", 0),
-        lambda folder: forge(Checkpoint(folder), "invasions", "target", 10**9),
-        lambda folder: forge(Checkpoint(folder), "communities", "members", [-1]),
+        lambda folder: forge(Assembly(folder), "queue", "community", 0),
+        lambda folder: forge(Assembly(folder), "invasions", "target", 10**9),
+        lambda folder: forge(Assembly(folder), "communities", "members", [-1]),
     ):
         assert stopped(assemble, study, 4, **graph)
-        damage((folder := Study(study).assembly().folder) / "checkpoint")
+        damage(checkpoint_folder(folder := Study(study).assembly().folder))
         caplog.clear()
         resume_graphs(study, progress=False)
         assert "starts again" in caplog.text

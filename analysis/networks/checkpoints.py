@@ -13,10 +13,9 @@ from pydantic import Field
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.settings import Options
-from phylolex.graphstore.building import Building, save_record
+from phylolex.graphstore.building import CHECKPOINT, Building, checkpoint_folder
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.runner import SAVE_SECONDS, _signals_deferred
-from phylolex.graphstore.saving import Saver
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +33,7 @@ _WORK_FOR_A_SAVE = 30  # times as long as the last save, as the next is larger a
 
 
 class Pace(Options, frozen=True):
-    checkpoint_every: float = Field(SAVE_SECONDS, gt=0)
-
-
-class Checkpoint(Record):
-    """A record in the folder of one that is being made: its settings, and any further state."""
-
-    kind, plural = "checkpoint", "checkpoints"
+    checkpoint_every: float = Field(default=SAVE_SECONDS, gt=0)
 
 
 class _StoppedError(Exception):
@@ -54,13 +47,13 @@ class Checkpoints:
         self, work: Building[Any], description: dict[str, Any], pace: Pace, signals: list[int]
     ) -> None:
         self._work, self._description, self._signals = work, description, signals
-        self._folder, self._seconds = work.folder / Checkpoint.kind, pace.checkpoint_every
+        self._seconds = pace.checkpoint_every
         self._due = time.monotonic() + self._seconds
         self.holds_progress = False
 
     def restore[T](self, read: Callable[[Record], T], *, from_record: bool) -> T | None:
         """What `read` makes of the unfinished record or else of the checkpoint, if it can."""
-        if self._work.unfinished or self._folder.exists():
+        if self._work.unfinished or checkpoint_folder(self._work.folder).exists():
             try:
                 restored = read(self._last_save(from_record))
             except _FAULTS_OF_DATA as error:
@@ -73,9 +66,7 @@ class Checkpoints:
         return None
 
     def _last_save(self, from_record: bool) -> Record:
-        saved: Record | None = self._work.unfinished
-        if not from_record:
-            saved = Checkpoint(self._folder) if self._folder.exists() else None
+        saved: Record | None = self._work.unfinished if from_record else self._work.checkpoint()
         if not (saved and saved.manifest["tables"]):
             raise PhylolexError("it has no checkpoint")
         if any(saved.manifest[key] != value for key, value in self._description.items()):
@@ -83,9 +74,7 @@ class Checkpoints:
         return saved
 
     def save_state(self, tables: dict[str, pa.Table]) -> None:
-        self._folder.mkdir(exist_ok=True)
-        description = self._description | {"finished": False, "result": {}}
-        save_record(Saver(Checkpoint, self._folder), description, tables)
+        self._work.save_checkpoint(self._description, tables)
 
     def offer(self, save: Callable[[], object]) -> None:
         """Call `save` if it is time to. After a signal that is now, and the work ends."""
@@ -100,7 +89,7 @@ class Checkpoints:
 
 
 def discard_checkpoint(record_folder: Path) -> None:
-    shutil.rmtree(record_folder / Checkpoint.kind, ignore_errors=True)
+    shutil.rmtree(record_folder / CHECKPOINT, ignore_errors=True)
 
 
 @contextlib.contextmanager

@@ -31,7 +31,7 @@ MOST_BITS_FOR_ALL_GENOMES = 12
 class _Sampling(Pace, frozen=True):
     mutants: int = Field(ge=1, le=MAX_MUTANTS)
     seed: int = Field(ge=0, lt=2**63)
-    threads: int | None = Field(None, ge=1, le=4096)
+    threads: int | None = Field(default=None, ge=1, le=4096)
 
 
 def landscape(
