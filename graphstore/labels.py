@@ -113,9 +113,7 @@ def _changing(folder: Path) -> Iterator[Notes]:
             before = json.dumps(notes, indent=1)
             yield notes
             if (after := json.dumps(notes, indent=1)) != before:
-                # Not in the run's folder, whose writer clears the partial files that it finds.
-                write_durably(draft := folder.parent / f".{NOTES}", after.encode())
-                draft.replace(folder / NOTES)
+                write_durably(folder / NOTES, after.encode())
     except OSError as error:
         raise PhylolexError(f"cannot write to {folder}: {error.strerror}") from None
 

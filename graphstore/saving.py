@@ -7,7 +7,6 @@ only then are the files of the save before deleted.
 import contextlib
 import functools
 import hashlib
-import json
 import os
 import platform
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ import pyarrow.parquet as pq
 
 from phylolex.graphstore.ownership import Claim, claimed
 from phylolex.graphstore.pending import read_pending
-from phylolex.graphstore.record import FORMAT_VERSION, MANIFEST, Record
+from phylolex.graphstore.record import FORMAT_VERSION, MANIFEST, Record, sealed
 
 _PACKAGES = ("phylolex", "numba", "numpy", "pyarrow")
 # Notes are written without holding the folder, so a partial one may be in use.
@@ -71,7 +70,7 @@ class Saver:
     def commit(self, description: dict[str, Any], files: Files) -> None:
         manifest = {"format": FORMAT_VERSION, self._kind.kind: self.folder.name} | description
         manifest |= {"versions": versions(), "tables": files}
-        self.put(MANIFEST, json.dumps(manifest, indent=1).encode())
+        self.put(MANIFEST, sealed(manifest))
 
     def put(self, file: str, content: bytes | memoryview) -> None:
         """Replace a file that names others, for good, before any that it named may go."""

@@ -20,7 +20,7 @@ from phylolex.graphstore.sharing.comparing import same_table
 from phylolex.graphstore.sharing.pack_format import INDEX
 
 BIG = 2**63 - 1
-NK = "genome,score_0,score_1\n00,0.5,0.1\n01,0.25,0.9\n10,0.75,1e-300\n11,0.125,0.30000000000000004\n"
+NK = "genome,score_0,score_1\n00,0.5,0.1\n01,0.25,0.9\n10,0.75,1e-300\n11,0.125,0.1234567890123\n"
 TREE = f"""id,ancestor_list,origin_time,fitness,名前,sizes,phenotype
 {BIG},[],0,-inf,é😀,,"[1,2]"
 -5,[{BIG}],1.5,,"a,""b","[1.5,inf]",

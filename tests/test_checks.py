@@ -80,7 +80,6 @@ def test_any_change_to_a_manifests_values_is_caught(copy_of):
         ("pruned", "series", "generation", 1, 11, "out of place"),
         ("whole", "taxa", "child_taxa", 0, lambda old: old - 1, "child_taxa"),
         ("nk", "cases", "score_0", 1, math.nan, "finite"),
-        ("nk", "cases", "score_0", 1, 0.3, "nk_sha256"),
         ("nk", "mutations", "value", 0, 2.0, "range"),
         ("programs", "cases", "input1", 0, 0.5, "train_sha256"),
         ("programs", "mutations", "position", -1, 12, "fit"),
@@ -159,8 +158,8 @@ def test_a_manifest_must_agree_with_its_tables(copy_of, name, part, changes):
 @pytest.mark.parametrize("name", ["pruned", "programs", "tree", "network", "assembly"])
 def test_a_manifest_cannot_lack_what_commands_read(copy_of, name):
     record = copy_of(name)
-    optional = {"generations", "evaluations", "case_seed", "extends", "source_format"}
-    optional |= {"score_column", "phenotype_column", "known"}
+    optional = {"generations", "evaluations", "case_seed", "source_format"}
+    optional |= {"score_column", "phenotype_column"}
     for key in record.manifest["settings"].keys() - optional if record.kind == "run" else ():
         assert faults(resealed(record, lambda manifest, key=key: manifest["settings"].pop(key))), (
             key

@@ -11,6 +11,7 @@ from twins import follow, true_traits
 from phylolex.analysis import stats
 from phylolex.evo import Evolution, PhylolexError, Settings, retracing
 from phylolex.graphstore import Run, Study, evolve, recorder, runner
+from phylolex.graphstore.record import sealed
 from phylolex.graphstore.saving import Saver
 
 CONDITIONS = [
@@ -178,7 +179,7 @@ def test_only_a_longer_or_fuller_record_replaces_another(study):
 def test_a_run_that_departs_from_its_earlier_record_does_not_replace_it(study):
     run = small_run(study)
     run.manifest["result"]["winner"] += 1
-    (run.folder / "manifest.json").write_text(json.dumps(run.manifest))
+    (run.folder / "manifest.json").write_bytes(sealed(run.manifest))
     with pytest.raises(PhylolexError, match="another course"):
         small_run(study, generations=80)
     assert Study(study).run().generation == 60

@@ -8,7 +8,7 @@ from pathlib import Path
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import NOTES, merge_notes, read_notes
 from phylolex.graphstore.record import MANIFEST, NewerFormatError, Record, SupersededError
-from phylolex.graphstore.saving import Saver, _sync_folder, write_durably
+from phylolex.graphstore.saving import Saver, _sync_folder
 from phylolex.graphstore.sharing.checks import faults
 from phylolex.graphstore.sharing.choosing import chosen_records
 from phylolex.graphstore.sharing.comparing import covers, difference
@@ -71,16 +71,17 @@ class _Plan:
 
     def carry_out(self) -> str:
         if self._must_write:
-            with Saver(self._kind, self._folder).held():
+            saver = Saver(self._kind, self._folder)
+            with saver.held():
                 if self._manifest_text() != self._decided_on:  # a run has saved since
                     self._decide()
                 if self._must_write:
-                    self._copy()
+                    self._copy(saver)
         if self._kind is Run and (self.incoming.folder / NOTES).exists():
             self._add_notes()
         return self._outcome
 
-    def _copy(self) -> None:
+    def _copy(self, saver: Saver) -> None:
         incoming, folder = self.incoming, self._folder
         if self._outcome == REPLACED and self._own().fault:
             # Without its manifest nobody can tell whether these are of a longer record.
@@ -88,11 +89,9 @@ class _Plan:
             if names:
                 _set_aside(folder, sorted(names))
         for entry in incoming.entries():
-            write_durably(folder / entry["file"], incoming.content(entry))
-        _sync_folder(folder)
-        write_durably(folder / MANIFEST, incoming.manifest_text)
-        for changed in (folder, folder.parent):
-            _sync_folder(changed)
+            saver.put(entry["file"], incoming.content(entry))
+        saver.put(MANIFEST, incoming.manifest_text)
+        _sync_folder(folder.parent)
 
     def _add_notes(self) -> None:
         try:

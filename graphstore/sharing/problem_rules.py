@@ -11,7 +11,13 @@ from phylolex.evo.programs.cases import MAX_INPUTS, MAX_LABELS, Task
 from phylolex.evo.programs.program import MAX_LENGTH
 from phylolex.evo.settings import MAX_NK_ENTRIES, Settings, is_synthesis
 from phylolex.graphstore.record import MANIFEST, Record
-from phylolex.graphstore.sharing.rules import BrokenRuleError, require, typed_table, within
+from phylolex.graphstore.sharing.rules import (
+    BrokenRuleError,
+    require,
+    require_keys,
+    typed_table,
+    within,
+)
 
 EDIT_KINDS = ("operation", "argument", "insert", "delete", "slip-repeat", "slip-delete")
 """The engine's own list would load numba."""
@@ -34,11 +40,13 @@ def check_settings(settings: dict[str, Any]) -> None:
         is_as_given = type(value) is type(parsed) or (type(value), type(parsed)) == (int, float)
         require(is_as_given and value is not None, MANIFEST, f"its {name} has the wrong type")
     if is_synthesis(settings["problem"]):
+        require_keys(settings, ("max_length", "max_steps", "mutation_rate", "slip_rate"))
         names, labels = settings["operations"], settings["labels"]
         is_text = all(isinstance(word, str) for word in names + labels)
         is_own = is_text and len({*names} - {*words.SHARED_OPERATIONS}) == len(names) == len(labels)
         require(is_own and 0 < len(names) <= MAX_LABELS, MANIFEST, "its operations are not valid")
-    elif "k" in settings:
+    elif settings["problem"] == "nk" and "nk_sha256" not in settings:
+        require_keys(settings, ["landscape_seed"])
         fits = settings["k"] < settings["n"] <= MAX_NK_ENTRIES >> (settings["k"] + 1)
         require(fits, MANIFEST, "its n and k are out of range")
 

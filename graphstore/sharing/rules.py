@@ -1,6 +1,6 @@
 """What the rules of every kind of record are written with."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,11 @@ def require_stated(record: Record, figures: Mapping[str, Any]) -> None:
     for name, figure in figures.items():
         message = f"its result's {name!r} should be {figure}, as in the tables"
         require(record.result[name] == figure, MANIFEST, message)
+
+
+def require_keys(values: Mapping[str, Any], keys: Iterable[str]) -> None:
+    for key in keys:
+        require(key in values, MANIFEST, f"it lacks {key!r}")
 
 
 def types_of(schema: pa.Schema) -> dict[str, pa.DataType]:

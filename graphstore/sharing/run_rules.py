@@ -13,6 +13,7 @@ from phylolex.graphstore.sharing.rules import (
     checked_phenotypes,
     is_increasing,
     require,
+    require_keys,
     require_stated,
     rows_of,
     sums_from_roots,
@@ -27,6 +28,7 @@ lazy from phylolex.evo.programs.words import LARGEST_TAG, Language
 lazy from phylolex.evo.settings import is_synthesis
 lazy from phylolex.graphstore.sharing import problem_rules
 
+_SETTINGS = ("sampling", "rate", "estimator", "population", "mutation_rate", "seed", "taxa")
 _TIME = (pa.int64(), pa.float64())
 _IMPORTED_TAXA: Types = frozendict(
     id=pa.int64(),
@@ -124,6 +126,8 @@ def _check_imported(run: Run) -> None:
 
 def _check_ours(run: Run) -> None:
     settings = run.manifest["settings"]
+    require_keys(settings, _SETTINGS)
+    require_keys(run.result, ("solved", "winner"))
     problem_rules.check_settings(settings)
     cases = problem_rules.checked_case_count(run, settings)
     _check_series(run, settings["series_every"])
