@@ -8,6 +8,7 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.signals import StoppedError
 from phylolex.graphstore.study import Study, StudyPath
 lazy from phylolex.analysis.communities.assembling import finish_assembly
 lazy from phylolex.analysis.networks.landscaping import finish_network
@@ -29,6 +30,8 @@ def resume_graphs(study: StudyPath, *, progress: bool = True) -> list[dict[str, 
             try:
                 if record := _unfinished(kind, folder):
                     results.append(_finish(home, kind, folder, record, progress))
+            except StoppedError:
+                raise
             except PhylolexError as error:
                 log.warning("Cannot finish %s %s: %s", kind.kind, folder.name, error)
     return results

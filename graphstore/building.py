@@ -4,8 +4,10 @@ import contextlib
 import copy
 import hashlib
 import json
+import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +71,12 @@ def checkpoint_folder(record_folder: Path) -> Path:
 
 
 def save_record(saver: Saver, description: dict[str, Any], tables: dict[str, pa.Table]) -> None:
-    # In one chunk, so that a file's bytes do not depend on the saves that came before.
-    files = {
-        name: [saver.write(name, with_passes_as_text(table.combine_chunks()))]
-        for name, table in tables.items()
-    }
+    def write(name: str) -> list[dict[str, Any]]:
+        # In one chunk, so that a file's bytes do not depend on the saves that came before.
+        return [saver.write(name, with_passes_as_text(tables[name].combine_chunks()))]
+
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        files = dict(zip(tables, pool.map(write, tables), strict=True))
     saver.commit(description, files)
     saver.delete_unlisted_files({})
 

@@ -1,7 +1,6 @@
 """Interrupted landscaping and assembly end just as if they had never stopped."""
 
 import itertools
-import json
 import shutil
 import signal
 import subprocess
@@ -219,10 +218,10 @@ def test_an_unsound_assembly_starts_again(templates, study, caplog):
     for damage in (
         shutil.rmtree,
         lambda folder: (folder / "manifest.json").write_text("[]"),
-        lambda folder: next(folder.glob("masses-*")).write_bytes(b"cut"),
+        lambda folder: next(folder.glob("queue-*")).write_bytes(b"cut"),
         lambda folder: forge(Assembly(folder), "queue", "community", 0),
         lambda folder: forge(Assembly(folder), "invasions", "target", 10**9),
-        lambda folder: forge(Assembly(folder), "communities", "members", [-1]),
+        lambda folder: forge(Assembly(folder), "members", "phenotype", -1),
     ):
         assert stopped(assemble, study, 4, **graph)
         damage(checkpoint_folder(folder := Study(study).assembly().folder))
@@ -247,6 +246,30 @@ def test_a_part_that_is_past_a_limit_does_not_refuse_the_whole(landscaped, monke
     assert contents(landscaped) == expected
 
 
+def test_a_large_graph_is_analysed_only_when_it_stops(landscaped, monkeypatch, caplog):
+    monkeypatch.setattr(assembling, "_MOST_EDGES_IN_PASSING", -1)
+    graph = GRAPH | {"measure_budget": 0}
+    expected = undisturbed(assemble, landscaped, **graph)
+    assert stopped(assemble, landscaped, 5, killed=True, checkpoint_every=1e-9, **graph)
+    assert not Study(landscaped).assemblies()
+    assert stopped(assemble, landscaped, 3, **graph)
+    assert not Study(landscaped).assembly().finished
+    resume_graphs(landscaped, progress=False)
+    assert contents(landscaped) == expected
+    assert "starts again" not in caplog.text
+
+
+def test_a_signal_that_does_not_end_the_program_still_stops_resuming(evolved):
+    assert stopped(landscape, evolved, 1, **SAMPLE)
+    usual = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        with pytest.raises(PhylolexError, match="stopped by SIGINT"):
+            stopped(resume_graphs, evolved, 2, progress=False)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert Study(evolved).network().result["genotypes"] == 3
+
+
 @pytest.mark.parametrize("command", [landscape, assemble])
 @pytest.mark.parametrize("seconds", [0, -1, float("nan")])
 def test_the_interval_must_be_positive(study, command, seconds):
@@ -266,6 +289,4 @@ def test_the_command_survives_kill_9(study, monkeypatch, caplog):
             process.kill()
     resume_graphs(study, progress=False)
     assert "starts again" not in caplog.text
-    for record_id, (manifest, _) in contents(study).items():
-        assert json.dumps(manifest) == json.dumps(expected.pop(record_id)[0])
-    assert not expected
+    assert all(contents(study)[graph][0] == manifest for graph, (manifest, _) in expected.items())

@@ -30,9 +30,9 @@ from phylolex.evo.arrays import Indices
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.building import Building, building, id_of
 from phylolex.graphstore.network import Network, phenotype_names
+from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.record import Record
-from phylolex.graphstore.runner import SAVE_SECONDS
 from phylolex.graphstore.stream import stream_address
 from phylolex.graphstore.study import Study, StudyPath
 lazy from phylolex.analysis.networks.nk import nk_network
@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 BEHAVIOUR_VERSION = 1
 """Part of every graph's id. Raise it with any change that gives the same settings another graph."""
 _COMMUNITIES_A_CALL = 64
+_MOST_EDGES_IN_PASSING = 250_000  # analysing a graph costs several times as much as its checkpoint
 
 
 def assemble(
@@ -50,7 +51,7 @@ def assemble(
     network: str | None = None,
     nk: str | os.PathLike[str] | None = None,
     start: Start = None,
-    checkpoint_every: float = SAVE_SECONDS,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
     stream: bool = False,
     neo4j: str | None = None,
     progress: bool = True,
@@ -193,7 +194,9 @@ class _Assembler:
     def _take_checkpoint(self, exploration: Exploration) -> None:
         state = {"pass": pa.table({"network": [self._network.id], "spent": [self._spent_before]})}
         self._checkpoints.save_state(state | exploration.state() | self._measurer.state())
-        self._save_so_far(exploration)
+        is_small = len(exploration.graph().edges.targets) <= _MOST_EDGES_IN_PASSING
+        if is_small or self._checkpoints.is_stopping:
+            self._save_so_far(exploration)
 
     def _save_so_far(self, exploration: Exploration) -> None:
         # Another pass would number the communities anew, and Neo4j goes by their numbers.

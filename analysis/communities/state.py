@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from phylolex.analysis.communities.invasion import Edges
 from phylolex.analysis.communities.queue import EXPLORED, QUEUED, Communities
-from phylolex.analysis.networks.soundness import are_rows, columns_of, lists_of, require
+from phylolex.analysis.networks.soundness import are_rows, columns_of, require
 from phylolex.evo.arrays import Indices, grown
 from phylolex.graphstore.record import Record
 
@@ -18,8 +18,8 @@ def state_tables(
     members: Indices, starts: np.ndarray, edges: Edges, found: Communities, pool_rows: int
 ) -> dict[str, pa.Table]:
     return {
-        "communities": pa.table({"members": pa.LargeListArray.from_arrays(starts, members)}),
-        "masses": pa.table({"mass": found.masses[: len(starts) - 1]}),
+        "members": pa.table({"phenotype": members}),  # Parquet writes lists at half the speed
+        "communities": pa.table({"size": np.diff(starts), "mass": found.masses[: len(starts) - 1]}),
         "queue": pa.table({"community": found.heap[1 : found.counts[QUEUED] + 1]}),
         "explored": pa.table({"community": edges.sources, "edges": np.diff(edges.starts)}),
         "invasions": pa.table(list(edges[2:]), names=list(_INVASIONS)),
@@ -29,12 +29,12 @@ def state_tables(
 
 def read_state(saved: Record, phenotypes: int) -> tuple[Communities, Edges, int]:
     """What `state_tables` was given, with every index checked. The hash table is left empty."""
-    members, starts = lists_of(saved, "communities", members=pa.int32())
-    count = len(starts) - 1
-    require(count and are_rows(np.diff(starts) - 1, phenotypes), "communities")
-    require(are_rows(members, phenotypes), "communities")
-    [masses] = columns_of(saved, "masses", mass=pa.float64())
-    require(len(masses) == count and (masses >= 0).all(), "masses")
+    [members] = columns_of(saved, "members", phenotype=pa.int32())
+    require(are_rows(members, phenotypes), "members")
+    sizes, masses = columns_of(saved, "communities", size=pa.int64(), mass=pa.float64())
+    count, starts = len(sizes), np.append(0, sizes.cumsum())
+    require(count and are_rows(sizes - 1, phenotypes) and starts[-1] == len(members), "communities")
+    require((masses >= 0).all(), "communities")
     edges = _read_edges(saved, count, phenotypes)
     [queue] = columns_of(saved, "queue", community=pa.int32())
     require(np.array_equal(np.sort(np.append(queue, edges.sources)), np.arange(count)), "queue")

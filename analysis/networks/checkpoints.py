@@ -14,8 +14,10 @@ from pydantic import Field
 from phylolex.evo import PhylolexError
 from phylolex.evo.settings import Options
 from phylolex.graphstore.building import CHECKPOINT, Building, checkpoint_folder
+from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.record import Record
-from phylolex.graphstore.runner import SAVE_SECONDS, _signals_deferred
+from phylolex.graphstore.runner import _clock_less_compiling
+from phylolex.graphstore.signals import StoppedError, signals_deferred
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +35,7 @@ _WORK_FOR_A_SAVE = 30  # times as long as the last save, as the next is larger a
 
 
 class Pace(Options, frozen=True):
-    checkpoint_every: float = Field(default=SAVE_SECONDS, gt=0)
-
-
-class _StoppedError(Exception):
-    pass
+    checkpoint_every: float = Field(default=CHECKPOINT_SECONDS, gt=0)
 
 
 class Checkpoints:
@@ -76,16 +74,20 @@ class Checkpoints:
     def save_state(self, tables: dict[str, pa.Table]) -> None:
         self._work.save_checkpoint(self._description, tables)
 
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self._signals)
+
     def offer(self, save: Callable[[], object]) -> None:
         """Call `save` if it is time to. After a signal that is now, and the work ends."""
-        if not self._signals and time.monotonic() < self._due:
+        if not self.is_stopping and time.monotonic() < self._due:
             return
-        started = time.monotonic()
+        started = _clock_less_compiling()
         save()
-        self.holds_progress, now = True, time.monotonic()
-        self._due = now + max(self._seconds, _WORK_FOR_A_SAVE * (now - started))
-        if self._signals:
-            raise _StoppedError
+        pause = max(self._seconds, _WORK_FOR_A_SAVE * (_clock_less_compiling() - started))
+        self.holds_progress, self._due = True, time.monotonic() + pause
+        if self.is_stopping:
+            raise StoppedError
 
 
 def discard_checkpoint(record_folder: Path) -> None:
@@ -97,14 +99,12 @@ def checkpointed(
     work: Building[Any], settings: dict[str, Any], case_set: str, pace: Pace
 ) -> Iterator[Checkpoints]:
     """For the block that finishes a record. Ctrl-C and SIGTERM wait for its next save."""
-    is_stopped = False
-    with _signals_deferred() as signals:
+    with signals_deferred() as signals:
         description = {"settings": settings, "case_set": case_set}
         checkpoints = Checkpoints(work, description, pace, signals)
         try:
             yield checkpoints
-        except _StoppedError:
-            is_stopped = True
+        except StoppedError:  # the signal acts as the outer block ends
             log.warning("Stopped; the same command goes on with the %s.", work.name)
         except PhylolexError:
             if not checkpoints.holds_progress:  # `resume` would only be refused again
@@ -112,5 +112,3 @@ def checkpointed(
             raise
         else:
             discard_checkpoint(work.folder)
-    if is_stopped:
-        raise PhylolexError(f"{work.name} was stopped by a signal")

@@ -20,7 +20,7 @@ from phylolex.evo.programs.evaluation import task_scorer
 from phylolex.evo.settings import is_synthesis
 from phylolex.graphstore.building import building, id_of
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.runner import SAVE_SECONDS
+from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.stream import stream_address
 from phylolex.graphstore.study import Run, Study, StudyPath
 
@@ -42,7 +42,7 @@ def landscape(
     from_file: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
-    checkpoint_every: float = SAVE_SECONDS,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
     stream: bool = False,
     neo4j: str | None = None,
     progress: bool = True,

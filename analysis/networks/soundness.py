@@ -6,6 +6,7 @@ import pyarrow as pa
 from phylolex.analysis.networks.spaces import Space
 from phylolex.evo import PhylolexError
 from phylolex.evo.programs.edits import KINDS
+from phylolex.evo.programs.words import Code
 from phylolex.evo.survey import EXAMPLES
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.tables import NETWORK_EDGES
@@ -32,12 +33,10 @@ def columns_of(saved: Record, name: str, /, **types: pa.DataType) -> list[np.nda
     return [np.array(column.to_numpy()) for column in _typed(saved, name, **types).columns]
 
 
-def lists_of(saved: Record, name: str, /, **item: pa.DataType) -> tuple[np.ndarray, np.ndarray]:
-    """A table of one column of lists, as all their items, and each one's start with the end."""
-    types = {column: pa.large_list(kind) for column, kind in item.items()}
-    lists = _typed(saved, name, **types)[0].combine_chunks()
-    require(not lists.values.null_count, name)
-    return np.array(lists.values.to_numpy()), np.array(lists.offsets.to_numpy())
+def saved_genotypes(network: Record) -> list[Code]:
+    lists = _typed(network, "genotypes", words=pa.large_list(pa.int64()))[0].combine_chunks()
+    require(len(lists) and not lists.values.null_count, "genotypes")
+    return np.split(lists.values.to_numpy(), lists.offsets.to_numpy()[1:-1])
 
 
 def sound_phenotypes(network: Record, space: Space) -> pa.Table:
@@ -52,7 +51,7 @@ def sound_phenotypes(network: Record, space: Space) -> pa.Table:
     require(are_rows(sources, count) and are_rows(targets, count) and (counts > 0).all(), "edges")
     require(np.array_equal(np.bincount(sources, counts, count), phenotypes["mutants"]), "edges")
     landscaped = phenotypes["genotypes"].to_numpy()
-    genotypes = len(lists_of(network, "genotypes", words=pa.int64())[1]) - 1
+    genotypes = len(saved_genotypes(network))
     require(are_rows(landscaped, genotypes + 1) and landscaped.sum() == genotypes, "genotypes")
     _check_examples(network, count, genotypes)
     return phenotypes

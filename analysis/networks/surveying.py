@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from phylolex.analysis.networks.checkpoints import (
     Checkpoints,
@@ -15,7 +14,7 @@ from phylolex.analysis.networks.checkpoints import (
     checkpointed,
     discard_checkpoint,
 )
-from phylolex.analysis.networks.soundness import lists_of, require
+from phylolex.analysis.networks.soundness import require, saved_genotypes
 from phylolex.analysis.networks.spaces import Space
 from phylolex.analysis.networks.tables import BEHAVIOUR_VERSION, description
 from phylolex.analysis.networks.tally import Tally
@@ -98,8 +97,7 @@ class _Surveyor:
 
     def _restore(self, saved: Record) -> int:
         """Gives how many of the genotypes are done."""
-        words, bounds = lists_of(saved, "genotypes", words=pa.int64())
-        done = np.split(words, bounds[1:-1])
+        done = saved_genotypes(saved)
         due = self._plan.genotypes[: len(done)]
         require(all(map(np.array_equal, done, due, strict=True)), "genotypes")
         tally = Tally.restored(self._plan.space, saved)
