@@ -18,19 +18,19 @@ REPEATS = 3
 _ESTIMATED = frozendict(sampling="down-sample", estimator="ancestor", seed=1)
 RUNS: dict[str, dict[str, Any]] = {
     "the 50,000-generation run": {"generations": 50_000},
-    "a large tree": {
+    "a million taxa": {
         "problem": "contradictory-objectives",
-        "taxa": "individual",
-        "generations": 20_000,
+        "sampling": "full",
+        "generations": 54_000,
     },
-    "fizz-buzz at 1%": {"problem": "fizz-buzz", "rate": 0.01, "generations": 15_000},
+    "grade at 1%": {"problem": "grade", "rate": 0.01, "generations": 10_000},
     "`--history all`": {"history": "all", "generations": 10_000},
 }
 _GENERATIONS_APART = 300
 
 
 def _costs(folder: Path, settings: dict[str, Any]) -> list[object]:
-    """At the run's end, where they are dearest. Times are on the clock, so they include the disk."""
+    """At the run's end, where they are dearest, and on the clock, so that the disk counts."""
     blueprint = Blueprint(Settings(**_ESTIMATED | settings).with_defaults())
     saver, checkpoints, saves = Saver(Run, folder / blueprint.id), [], []
     with saver.held():

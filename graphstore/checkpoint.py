@@ -22,7 +22,7 @@ CHECKPOINT = "checkpoint.zip"
 _LAYOUT = 1
 """Raise it with any change to what is written here. `state.layout` covers the engine's part."""
 _HEADER, _SERIES = "header.json", "series.parquet"
-_BEST_COMPRESSION = 64  # a bound that spares packing a large state only to find it too large
+_BEST_COMPRESSION = 12  # so that a large state is not packed only to be found too large
 
 
 class UnusableError(PhylolexError):

@@ -10,20 +10,18 @@ import errno
 import itertools
 import json
 import logging
-import os
 import secrets
 import shutil
-import socket
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
 from filelock import FileLock, Timeout
 
 from phylolex.evo import PhylolexError
+from phylolex.graphstore import processes
 from phylolex.graphstore.record import LOCK
 
 log = logging.getLogger(__name__)
@@ -36,7 +34,6 @@ _OWNER, _CARD = ".owner", "owner.json"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _BEATEN_TO_IT = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
-_START_SLACK_SECONDS = 1.0
 
 
 class BusyError(PhylolexError):
@@ -55,8 +52,7 @@ class Claim:
     def __init__(self, folder: Path, name: str) -> None:
         self._folder, self._name = folder, name
         self.workshop = folder / _OWNER / secrets.token_hex(8)
-        self._card = _host() | {"pid": os.getpid(), "started": _started(psutil.Process())}
-        self._card["folder"] = folder.stat().st_ino  # a copy of the folder has no owner
+        self._card = processes.identity() | {"folder": folder.stat().st_ino}
         self._is_lost = False
         self.lack_of_room: OSError | None = None
         """Why the folder has no owner. Nothing can be saved, but deleting it must stay possible."""
@@ -228,19 +224,10 @@ def _beats(owner: _Sighting, holding: str) -> bool:
 def _lives_here(owner: _Sighting) -> bool | None:
     """Whether the owner's process is running, or None if this host cannot tell."""
     card = _fields(owner)
-    if not all(card.get(name) == value for name, value in _host().items()):
-        return None
-    try:
-        process = psutil.Process(card["pid"])
-        return bool(
-            process.status() != psutil.STATUS_ZOMBIE
-            and abs(_started(process) - card["started"]) < _START_SLACK_SECONDS
-            and owner.workshop.parents[1].stat().st_ino == card["folder"]
-        )
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.Error, LookupError, TypeError, ValueError:
-        return None
+    if lives := processes.is_running(card):
+        # A copy of a folder has no owner.
+        return card.get("folder") == owner.workshop.parents[1].stat().st_ino
+    return lives
 
 
 def _fields(owner: _Sighting) -> dict[str, Any]:
@@ -248,20 +235,6 @@ def _fields(owner: _Sighting) -> dict[str, Any]:
         return dict(json.loads(owner.card))
     except TypeError, ValueError:
         return {}
-
-
-def _host() -> dict[str, Any]:
-    """Hosts and containers can share a name, and yet not see each other's processes."""
-    processes = None
-    with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        processes = f"{boot} {Path('/proc/self/ns/pid').readlink()}"
-    return {"host": socket.gethostname(), "processes": processes}
-
-
-def _started(process: psutil.Process) -> float:
-    """Seconds after the boot, which setting the clock does not change."""
-    return process.create_time() - psutil.boot_time()
 
 
 def _spare_name(folder: Path) -> Path:

@@ -29,7 +29,7 @@ from phylolex.graphstore.tables import (
 log = logging.getLogger(__name__)
 
 _TAXA_PER_PART = 250_000
-_SMALL_CHECKPOINT_BYTES = 2**18
+_SMALL_CHECKPOINT_BYTES = 2**20
 
 
 def lead_of(earlier: Run, settings: Mapping[str, Any], last_generation: int) -> str | None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recalling import asked_of, recall
+from phylolex.graphstore.record import SupersededError
 from phylolex.graphstore.recorder import Recorder
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.study import Run
@@ -23,6 +24,7 @@ def replay_differences(run: Run, *, progress: bool) -> list[str]:
     """
     asked = asked_of(run)
     blueprint = recall(run.folder, asked)
+    tables = {name: _read(run, name) for name in run.manifest["tables"]}  # a live run moves on
     limit = blueprint.last_generation
     blueprint.last_generation = min(limit, run.generation)
     try:
@@ -39,7 +41,7 @@ def replay_differences(run: Run, *, progress: bool) -> list[str]:
                 recorder.save()
             again = Run(saver.folder)
             finished = again.result["solved"] or again.generation == limit
-            return [*_result_differences(run, again, finished), *_table_differences(run, again)]
+            return [*_result_differences(run, again, finished), *_table_differences(tables, again)]
     except OSError as error:
         raise PhylolexError(f"cannot replay run {run.id} in a temporary folder: {error}") from None
 
@@ -55,18 +57,12 @@ def _result_differences(run: Run, again: Run, finished: bool) -> Iterator[str]:
                 yield f"{name} is {recorded.get(name)!r}, but the replay gives {value!r}"
 
 
-def _table_differences(run: Run, again: Run) -> Iterator[str]:
+def _table_differences(tables: dict[str, pa.Table | str], again: Run) -> Iterator[str]:
     for name in again.manifest["tables"]:
-        if name not in run.manifest["tables"]:
-            yield f"the table {name} is missing"
-            continue
-        try:
-            recorded = _in_order(run, name)
-        except PhylolexError as error:
-            yield f"the table {name} cannot be compared: {error}"
-            continue
-        replayed = _in_order(again, name)
-        if len(recorded) != len(replayed):
+        recorded, replayed = tables.get(name, "it is missing"), _in_order(again, name)
+        if isinstance(recorded, str):
+            yield f"the table {name} cannot be compared: {recorded}"
+        elif len(recorded) != len(replayed):
             rows = f"{len(recorded):,} rows, but the replay gives {len(replayed):,}"
             yield f"the table {name} has {rows}"
         elif columns := [
@@ -75,6 +71,16 @@ def _table_differences(run: Run, again: Run) -> Iterator[str]:
             if column not in recorded.column_names or not recorded[column].equals(replayed[column])
         ]:
             yield f"the table {name} differs from the replay's in {', '.join(columns)}"
+
+
+def _read(run: Run, name: str) -> pa.Table | str:
+    """The table, or why it cannot be read."""
+    try:
+        return _in_order(run, name)
+    except SupersededError:
+        raise
+    except PhylolexError as error:
+        return str(error)
 
 
 def _in_order(run: Run, name: str) -> pa.Table:

@@ -8,7 +8,7 @@ from typing import Any
 from phylolex.evo import PhylolexError, Settings
 from phylolex.evo.blueprint import Blueprint
 from phylolex.graphstore.labels import could_be_an_id, labelled
-from phylolex.graphstore.ownership import sight_owners
+from phylolex.graphstore.ownership import seems_owned, sight_owners
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS, PENDING, read_pending
 from phylolex.graphstore.recalling import asked_of, recall
 from phylolex.graphstore.record import MANIFEST
@@ -91,6 +91,9 @@ def _due(study: Study, *, extending: bool) -> list[str]:
         except PhylolexError:
             pass  # its turn will report that
         due.add(run_id)
+    for folder in study.path.glob(f"{Run.plural}/{'[0-9a-f]' * 16}/"):
+        if not ((folder / PENDING).exists() or (folder / MANIFEST).exists() or seems_owned(folder)):
+            log.warning("%s has no settings to resume from; give its command again.", folder)
     return sorted(due)
 
 

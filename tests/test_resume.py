@@ -202,6 +202,13 @@ def test_a_run_that_dies_before_its_engine_starts_keeps_its_drawn_seed(
     assert_same(study, small_run(tmp_path / "whole", seed=result["settings"]["seed"]))
 
 
+def test_a_folder_without_settings_is_named(study, caplog):
+    folder = Study.create(study).folder(Run, "0123456789abcdef")
+    folder.mkdir()
+    assert resume(study) == []
+    assert f"{folder} has no settings" in caplog.text
+
+
 def test_saves_for_a_stream_leave_the_checkpoint_usable(study, tmp_path, monkeypatch):
     stopped_run(study, 20, history="all")
     step = recorder.Recorder.step
@@ -460,6 +467,17 @@ def test_an_owner_that_wakes_too_late_changes_nothing(
     ):
         resume(study)
     assert_same(study, small_run(tmp_path / "whole", history="all", generations=80))
+
+
+def test_one_wait_serves_for_all_that_a_dead_host_left(study, monkeypatch, other_host):
+    for seed in range(3):
+        ownership.Claim(stopped_run(study, 10 + seed, seed=seed).folder, "run").take()
+    other_host()
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", lambda _: clock.append(clock.pop() + 1))
+    assert sorted(starts(resume(study, progress=False))) == [10, 11, 12]
+    assert clock == [ownership.SILENCE_SECONDS]
 
 
 def test_of_many_rivals_one_at_a_time_holds_the_folder(tmp_path, other_host):
