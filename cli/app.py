@@ -79,7 +79,7 @@ def main(words: list[str] | None = None) -> None:
         sys.exit(printable(f"phylolex: {error}"))
     except SystemExit as ended:
         # A script must not take a result for whole when a damaged record is missing from it.
-        sys.exit(ended.code or int(bool(damage.told)))
+        sys.exit(ended.code or int(damage.had_error))
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:

@@ -19,9 +19,11 @@ class DamageNotices(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.told: set[str] = set()
+        self._told: set[str] = set()
+        self.had_error = False
 
     def filter(self, record: logging.LogRecord) -> bool:
-        is_new = (message := record.getMessage()) not in self.told
-        self.told.add(message)
+        is_new = (message := record.getMessage()) not in self._told
+        self._told.add(message)
+        self.had_error |= record.levelno >= logging.ERROR
         return is_new

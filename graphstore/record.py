@@ -26,7 +26,7 @@ _MANIFEST_KEYS = frozendict(finished=bool, settings=dict, case_set=str, result=d
 _EARLY_KEYS = frozenset({*_MANIFEST_KEYS, "format", "behaviour", "versions", "problem_settings"})
 
 damage_log = logging.getLogger("phylolex.damage")
-"""Names each record that a result goes without. The command line then ends with status 1."""
+"""Names each record that a result goes without. After an error, a command ends with status 1."""
 
 type Entry = dict[str, Any]
 
@@ -75,7 +75,7 @@ class Record:
             self._take_in_manifest()
         except FileNotFoundError:
             raise UnsavedError(
-                f"{path} is missing; if the {self.kind} was interrupted, give its command again"
+                f"{path} is missing; if a command was interrupted, give it again"
             ) from None
         except KeyError as error:
             raise UnreadableError(f"{path} is damaged: it lacks {error}") from None

@@ -61,9 +61,12 @@ class Study:
 
     def unsaved_ids(self, kind: type[Record]) -> list[str]:
         """The folders that hold work but no manifest, such as that of a run killed early."""
-        patterns = (f"{kind.plural}/*/{name}" for name in (PENDING, "*.parquet"))
-        begun = {path.parent.name for pattern in patterns for path in self.path.glob(pattern)}
-        return sorted(begun.difference(self.ids(kind)))
+        return sorted(
+            folder.name
+            for folder in self.path.glob(f"{kind.plural}/*/")
+            if not (folder / MANIFEST).exists()
+            and ((folder / PENDING).exists() or any(folder.glob("*.parquet")))
+        )
 
     def records[R: Record](self, kind: type[R], *, damaged: bool = False) -> list[R]:
         """Those with a damaged manifest are named in the log, or with `damaged` stood in for."""
@@ -72,6 +75,11 @@ class Study:
         for record in found:
             if record.fault and not damaged:
                 damage_log.error("Going on without %s %s: %s", kind.kind, record.id, record.fault)
+        for record_id in self.unsaved_ids(kind):
+            other = kind.or_stand_in(self.folder(kind, record_id))
+            # No error, as an import that was killed leaves the same.
+            if other.fault and not ((other.folder / PENDING).exists() or other.is_being_made()):
+                damage_log.warning("%s", other.fault)
         return [record for record in found if damaged or not record.fault]
 
     def runs(self) -> list[Run]:

@@ -40,6 +40,9 @@ def varied_study(folder):
     evolve(study, label="programs", problem="median", max_length=12, progress=False, **PROGRAMS)
     network = landscape(study, run="programs", mutants=20, progress=False)["network"]
     assemble(study, network=network, nodes=5, progress=False)
+    evolve(study, label="large", problem="nk", n=13, population=4, generations=3, seed=1)
+    network = landscape(study, run="large", progress=False)["network"]
+    assemble(study, network=network, nodes=3, progress=False)  # which measures more
     assemble(study, nk=folder / "nk.csv", progress=False)
     [tree] = import_files(study, folder / "tree.csv")
     tree.note("größer\n\x1b[2J", BIG)

@@ -22,7 +22,7 @@ def varied(tmp_path_factory):
 def copy_of(varied, study):
     def copy(name):
         graphs = {
-            "network": next(n for n in varied.networks() if "edits" in n.manifest["tables"]),
+            "network": next(n for n in varied.networks() if "cases" in n.manifest["tables"]),
             "landscape": next(n for n in varied.networks() if "genomes" in n.manifest["tables"]),
             "assembly": next(a for a in varied.assemblies() if a.result["measured_mutants"]),
         }
@@ -155,7 +155,7 @@ def test_a_manifest_must_agree_with_its_tables(copy_of, name, part, changes):
     assert "manifest.json is not valid" in fault
 
 
-@pytest.mark.parametrize("name", ["pruned", "programs", "tree", "network", "assembly"])
+@pytest.mark.parametrize("name", ["pruned", "programs", "large", "tree", "network", "assembly"])
 def test_a_manifest_cannot_lack_what_commands_read(copy_of, name):
     record = copy_of(name)
     optional = {"generations", "evaluations", "case_seed", "source_format"}

@@ -134,6 +134,16 @@ def test_a_lesser_copy_destroys_nothing_of_a_damaged_record(study, theirs):
     assert list(own.folder.glob(f"damaged-*/{own.files()[0]}"))
 
 
+def test_files_without_a_manifest_are_named_and_kept(study, theirs, caplog):
+    own = small_run(study, generations=80)
+    small_run(theirs)
+    (own.folder / "manifest.json").unlink()
+    assert Study(study).runs() == []
+    assert f"{own.folder / 'manifest.json'} is missing" in caplog.text
+    assert outcomes(study, theirs) == ["added"]
+    assert list(own.folder.glob(f"damaged-*/{own.files()[0]}"))
+
+
 def test_a_record_being_made_is_left_alone(study, theirs):
     own = small_run(study)
     small_run(theirs, generations=80)

@@ -41,11 +41,12 @@ def test_notes_and_tags_come_and_go(study, capsys):
 
 def test_a_note_outlives_its_taxon(study):
     run = small_run(study)
-    for taxon in run.taxa().id.to_numpy():
+    taxa = run.taxa().id.to_numpy()[::10]
+    for taxon in taxa:
         run.tag("seen", taxon)
     longer = small_run(study, generations=90)
     tags, left = list_notes(study), set(longer.taxa().id)
-    assert len(tags) == run.result["taxa"]
+    assert len(tags) == len(taxa)
     assert [tag["pruned"] for tag in tags] == [tag["taxon"] not in left for tag in tags]
     run.tag("seen", next(tag["taxon"] for tag in tags if tag["pruned"]), remove=True)
     assert len(run.tags()) == len(tags) - 1

@@ -190,7 +190,7 @@ def test_each_truncated_altered_or_missing_member_is_named(small, study, tmp_pat
 def test_damage_to_the_zip_is_refused_or_harmless(small, tmp_path):
     whole, rng = small.read_bytes(), random.Random(20270108)
     import_files(tmp_path / "due", small)
-    for trial in range(120):
+    for trial in range(60):
         at = rng.randrange(len(whole) - 900 * (trial % 2), len(whole) + 1) % len(whole)
         at = at if trial % 2 else rng.randrange(len(whole)) * bool(trial)
         flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]

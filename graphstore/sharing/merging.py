@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import NOTES, merge_notes, read_notes
+from phylolex.graphstore.pending import PENDING
 from phylolex.graphstore.record import MANIFEST, NewerFormatError, Record, SupersededError
 from phylolex.graphstore.saving import Saver, _sync_folder
 from phylolex.graphstore.sharing.checks import faults
@@ -83,7 +84,7 @@ class _Plan:
 
     def _copy(self, saver: Saver) -> None:
         incoming, folder = self.incoming, self._folder
-        if self._outcome == REPLACED and self._own().fault:
+        if self._own().fault and (self._outcome == REPLACED or not (folder / PENDING).exists()):
             # Without its manifest nobody can tell whether these are of a longer record.
             names = {path.name for path in folder.glob("*.parquet")} - {*incoming.files()}
             if names:
