@@ -13,9 +13,8 @@ _OURS = ("--population", 500, "--generations", 4000, "--history", "all", "--seed
 def _row(step: str, taxa: int, file: Path, timings: list[Timed]) -> list[str]:
     seconds = statistics.median(timing.seconds for timing in timings)
     cpu = statistics.median(timing.cpu_seconds for timing in timings)
-    memory = max(timing.peak_megabytes for timing in timings)
     size = file.stat().st_size / 1e6
-    return [step, f"{taxa:,}", f"{size:.0f}", f"{seconds:.2f}", f"{cpu:.2f}", f"{memory:.0f}"]
+    return [step, f"{taxa:,}", f"{size:.0f}", f"{seconds:.2f}", f"{cpu:.2f}"]
 
 
 def _rows(name: str, study: Path, taxa: int) -> list[list[str]]:
@@ -34,6 +33,6 @@ def million_taxa(scratch: Path) -> None:
     phylolex("import", imported, snapshot)
     print_table(
         "Packs, as whole commands",
-        ["step", "taxa", "pack, MB", "s", "CPU, s", "memory, MB"],
+        ["step", "taxa", "pack, MB", "s", "CPU, s"],
         rows + _rows("an imported tree", imported, TAXA),
     )

@@ -194,7 +194,7 @@ class Record:
 
 def what_differs(records: Sequence[Record], ignored: Container[str] = ()) -> list[str]:
     """Each record's settings that are not the same in all, as name=value."""
-    settings = [{} if record.fault else record.manifest["settings"] for record in records]
+    settings: list[Any] = [{} if each.fault else each.manifest["settings"] for each in records]
     names = sorted({name for own in settings for name in own if name not in ignored})
     varying = [name for name in names if len({json.dumps(own.get(name)) for own in settings}) > 1]
     return [" ".join(f"{name}={own[name]}" for name in varying if name in own) for own in settings]

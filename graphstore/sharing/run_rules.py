@@ -54,6 +54,8 @@ _PROGRAM_MUTATIONS: Types = frozendict(
 
 
 def check_run(run: Run) -> None:
+    for name, entries in run.manifest["tables"].items():
+        require(entries, MANIFEST, f"it lists no files of {name}")
     require(run.history in HISTORIES, MANIFEST, "its history is of no known kind")
     (_check_imported if run.is_imported else _check_ours)(run)
 
