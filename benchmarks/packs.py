@@ -7,7 +7,11 @@ from benchmarks.exchange import TAXA, write_snapshot
 from benchmarks.harness import Timed, phylolex, print_table
 
 _REPEATS = 3
-_OURS = ("--population", 500, "--generations", 4000, "--history", "all", "--seed", 1)
+_RUNS = frozendict(
+    diagnostic="--generations 4000",
+    program="--problem median --sampling down-sample --rate 0.01 --generations 2800 "
+    "--mutation-rate 0.004",
+)
 
 
 def _row(step: str, taxa: int, file: Path, timings: list[Timed]) -> list[str]:
@@ -27,8 +31,12 @@ def _rows(name: str, study: Path, taxa: int) -> list[list[str]]:
 
 
 def million_taxa(scratch: Path) -> None:
-    ours, imported, snapshot = (scratch / f"packed-{end}" for end in ("run", "tree", "tree.csv"))
-    rows = _rows("a run with all its history", ours, phylolex("run", ours, *_OURS).json["taxa"])
+    rows = []
+    for name, options in _RUNS.items():
+        study = scratch / f"packed-{name}"
+        made = phylolex("run", study, *options.split(), "--history", "all", "--seed", 1)
+        rows += _rows(f"a {name} run with all its history", study, made.json["taxa"])
+    imported, snapshot = scratch / "packed-tree", scratch / "packed-tree.csv"
     write_snapshot(snapshot)
     phylolex("import", imported, snapshot)
     print_table(

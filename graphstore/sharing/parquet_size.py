@@ -22,7 +22,7 @@ def decoded_size(content: bytes) -> int:
     try:
         metadata = pq.read_metadata(pa.BufferReader(content))
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        size, unclaimed = 0, len(content)
+        size = unclaimed = len(content)
         for group in groups:
             if group.num_columns != metadata.num_columns:
                 raise ValueError("its row groups differ in their columns")
