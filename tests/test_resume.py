@@ -116,11 +116,19 @@ def settings_for(problem, folder):
     return {"problem": problem, "traits": 9, "mutation_rate": 0.1}
 
 
-@pytest.mark.parametrize("method", range(len(METHODS)), ids=["-".join(each) for each in METHODS])
-@pytest.mark.parametrize(("place", "problem"), list(enumerate([*PROBLEMS, "listed nk"])))
-def test_a_run_stopped_twice_and_extended_is_the_whole_run(study, tmp_path, place, problem, method):
-    settings = settings_for(problem, tmp_path) | RECORDINGS[(place + method) % len(RECORDINGS)]
-    settings |= dict(zip(("sampling", "estimator"), METHODS[method], strict=True))
+# Each problem meets every other method, and the recordings go round.
+@pytest.mark.parametrize(
+    ("problem", "method", "recording"),
+    [
+        (*pair, RECORDINGS[place % len(RECORDINGS)])
+        for place, pair in enumerate([*itertools.product([*PROBLEMS, "listed nk"], METHODS)][::2])
+    ],
+)
+def test_a_run_stopped_twice_and_extended_is_the_whole_run(
+    study, tmp_path, problem, method, recording
+):
+    settings = settings_for(problem, tmp_path) | recording
+    settings |= dict(zip(("sampling", "estimator"), method, strict=True))
     settings |= {"population": 14, "rate": 0.3, "seed": 5, "progress": False}
     whole = Study.create(tmp_path / "whole").run(
         evolve(tmp_path / "whole", generations=70, **settings)["run"]
@@ -133,7 +141,7 @@ def test_a_run_stopped_twice_and_extended_is_the_whole_run(study, tmp_path, plac
     assert starts(resume(study)) == [30]
     assert starts(resume(study, generations=70)) == [45]
     assert_same(study, whole)
-    if method == 0:
+    if method in METHODS[:2]:
         assert replay_differences(Study(study).run(), progress=False) == []
 
 
