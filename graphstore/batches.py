@@ -31,6 +31,13 @@ def rows_a_batch(table: pa.Table) -> int:
     return max(1, min(BATCH, _SCORES_A_BATCH // (cases or 1)))
 
 
+def taxon_properties(taxa: pa.Table, mutations: pa.Table) -> list[str]:
+    """The names of all that the loader sets on a taxon."""
+    columns = [name for name in taxa.column_names if name not in _NOT_PROPERTIES]
+    lists = [f"mutation_{name}" for name in mutations.column_names[1:]]
+    return [*columns, *lists, "run", "jump", "living_descendants"]
+
+
 class Batch(NamedTuple):
     columns: dict[str, list[Any]]
     parents: list[int]  # edges within the batch, as places in it

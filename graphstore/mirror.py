@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 lazy import webbrowser
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore import server
+from phylolex.graphstore import annotations, server
+from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.connection import Graph, connect
@@ -16,6 +17,7 @@ from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
 lazy from phylolex.graphstore.loader import Loader
 lazy from phylolex.graphstore.progress import ProgressBar
+lazy from phylolex.graphstore.removal import remove
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +33,11 @@ _PRESENT = """
 CALL () {{ MATCH {0} RETURN count(x) AS held }}
 OPTIONAL MATCH (r:{label}) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
 WITH held, collect(r) AS records, sum(CASE WHEN r.record IS NOT NULL THEN r.{1} END) AS due
-RETURN [r IN records |
-         [r.id, r.record, r.finished, r.{1}, r.label, r.generation, r.history, r.phenotypes]],
+RETURN [r IN records | [r.id, r.record, r.finished, r.{1},
+                        r.annotations_digest, r.generation, r.history, r.phenotypes]],
        held < due"""
 _DOUBT = """
 MATCH (r:{label}) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"""
-_LABEL = "UNWIND $labels AS pair MATCH (r:Run {id: pair[0]}) SET r.label = pair[1]"
 _SETTLED = "MATCH (r:{}) WHERE r.id IN $ids AND r.record IS NOT NULL RETURN r.id, r.revision"
 
 
@@ -44,7 +45,7 @@ class _Loaded(NamedTuple):
     record: str | None = None
     finished: bool = False
     size: int | None = None  # known once a whole save has been delivered
-    label: str | None = None  # this and the rest are a run's
+    notes: str | None = None  # their digest; this and the rest are a run's
     generation: int = -1
     history: str = "none"
     has_phenotypes: bool = False
@@ -66,7 +67,10 @@ class Mirror:
     @contextlib.contextmanager
     def open(cls, study: Study, address: Address | None, *, progress: bool) -> Iterator[Mirror]:
         with connect(address or server.ensure_running(study)) as graph:
-            yield cls(graph, study, private=address is None, progress=progress)
+            mirror = cls(graph, study, private=address is None, progress=progress)
+            if address is None:
+                mirror._forget_deleted()
+            yield mirror
 
     def catch_up(self, records: Sequence[Record]) -> list[str]:
         """Load the records that the graph differs from, and give their ids."""
@@ -88,18 +92,24 @@ class Mirror:
                     # A stream that has delivered a whole save need not be waited for.
                     is_usable = present.get(record.id, _Loaded()).size is not None
                     self._loader.load(record, bar, wait=not (is_usable and record.is_being_made()))
-        self._label([run for run in records if isinstance(run, Run)], present)
+        for run in records if kind is Run else ():
+            self._annotate(run, present.get(run.id, _Loaded()).notes)
         return [record.id for record in due]
 
-    def _label(self, runs: list[Run], present: dict[str, _Loaded]) -> None:
-        changes = [
-            [run.id, label]
-            for run in runs
-            if (label := run.label) != present.get(run.id, _Loaded()).label
-            and (label or self._private)  # a colleague's label stays
-        ]
-        if changes:
-            self.graph.change(_LABEL, labels=changes)
+    def _annotate(self, run: Record, held: str | None) -> None:
+        notes = read_notes(run.folder)
+        if self._private:
+            if annotations.digest(notes) != held and (held or any(notes.values())):
+                annotations.mirror(self.graph, run.id, notes)
+        elif notes["label"] and not held:  # notes go to a shared server only with a push
+            annotations.add(self.graph, run.id, notes | {"notes": [], "tags": []})
+
+    def _forget_deleted(self) -> None:
+        for marker in server.home_of(self._study).deletions.glob("*-*"):
+            kind, _, record_id = marker.name.partition("-")
+            if kind in KINDS and record_id not in self._study.ids(KINDS[kind]):
+                remove(self.graph, kind, record_id)
+            marker.unlink(missing_ok=True)
 
     def _present(self, kind: type[Record]) -> dict[str, _Loaded]:
         statement = _PRESENT.format(*_BULK[kind.kind], label=kind.kind.title())

@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.graphstore.assembly import FRONTIER, PARTLY_MEASURED, Assembly
+from phylolex.graphstore.keeping import HAD, SAMPLE, remove_edge, remove_if_unused, remove_node
 from phylolex.graphstore.network import names_of
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.tables import COMMUNITIES
 
 
 class Part(NamedTuple):
+    name: str
     keys: tuple[str, ...]
     values: tuple[str, ...]  # the columns that may change between saves
     look: str  # gives lists of the graph's rows, each with its keys and then its values
@@ -26,9 +28,8 @@ class Part(NamedTuple):
 
 
 _EACH_ROW = "UNWIND range(0, $starts[-1] - 1) AS i"
-# Records share phenotypes, so one goes only when nothing else is linked to it.
-_UNLINK = "DELETE e WITH p CALL (p) { WITH p WHERE NOT (p)--() DELETE p }"
-_SAMPLE = ("genotypes", "mutants", "on_demand")
+_UNLINK = f"{remove_edge('e')} WITH p {remove_if_unused('p')}"
+COMMUNITY_KEYS = str(["assembly", *COMMUNITIES.names])
 _COMMUNITY_VALUES = tuple(name for name in COMMUNITIES.names if name not in ("id", "members"))
 _EVERY_COMMUNITY = """
 MATCH (a:Community {assembly: $assembly}) USING INDEX SEEK a:Community(assembly, id)
@@ -65,25 +66,27 @@ def _first(pattern: str) -> str:
 def _included_phenotypes(kind: str) -> Part:
     find = f"{_EACH_ROW} {_phenotype('p', '$id[i]')} {_first('(p)<-[e:INCLUDES]-(guard)')}"
     return Part(
+        "INCLUDES edges",
         ("id",),
-        _SAMPLE,
-        f"{_own_node(kind)} MATCH (r)-[e:INCLUDES]->(p) RETURN [[p.id{_read('e', _SAMPLE)}]]",
+        SAMPLE,
+        f"{_own_node(kind)} MATCH (r)-[e:INCLUDES]->(p) RETURN [[p.id{_read('e', SAMPLE)}]]",
         f"""{_EACH_ROW}
         MERGE (p:Phenotype {{id: $id[i]}})
           ON CREATE SET p.case_set = guard.case_set, p.score = $score[i], p.scores = $scores[i]
         SET p.genome = $genome[i], p.solution = $solution[i]
-        CREATE (guard)-[:INCLUDES {_from_batch(_SAMPLE)}]->(p)""",
-        f"{find} SET e += {_from_batch(_SAMPLE)}",
+        CREATE (guard)-[:INCLUDES {_from_batch(SAMPLE)}]->(p)""",
+        f"{find} SET e += {_from_batch(SAMPLE)}",
         f"{find} {_UNLINK}",
     )
 
 
 def had_phenotypes() -> Part:
     """A run's summary of each phenotype, whose node its taxa have already brought."""
-    values = ("taxa", "origins", "first_taxon", "first_time", "last_time")
+    values = HAD
     each = f"{_EACH_ROW} {_phenotype('p', '$id[i]')}"
     find = f"{each} {_first('(p)<-[e:HAD]-(guard)')}"
     return Part(
+        "HAD edges",
         ("id",),
         values,
         f"{_own_node('run')} MATCH (r)-[e:HAD]->(p) RETURN [[p.id{_read('e', values)}]]",
@@ -97,12 +100,13 @@ def _communities() -> Part:
     find = f"{_EACH_ROW} {_community('a', '$id[i]')}"
     properties = _from_batch(tuple(COMMUNITIES.names), "assembly: $assembly")
     return Part(
+        "communities",
         ("id",),
         _COMMUNITY_VALUES,
         f"{_EVERY_COMMUNITY} RETURN [[a.id{_read('a', _COMMUNITY_VALUES)}]]",
         f"{_EACH_ROW} CREATE (:Community {properties})",
         f"{find} SET a += {_from_batch(_COMMUNITY_VALUES)}",
-        f"{find} DETACH DELETE a",
+        f"{find} {remove_node('a', 'Community', 'assembly', COMMUNITY_KEYS)}",
     )
 
 
@@ -123,13 +127,14 @@ def _edges(
     find = f"{each_pair} {_first(f'(a)-[e:{relation} {_from_batch(keys, *owner)}]->(b)')}"
     row = f"[a.id, b.id{_read('e', keys + values)}]"
     return Part(
+        f"{relation} edges",
         ("source", "target", *keys),
         values,
         f"""{sources} WITH [(a)-[e:{relation} {_from_batch((), *owner)}]->(b) | {row}] AS rows
         WHERE rows <> [] RETURN rows""",
         f"{each_pair} CREATE (a)-[:{relation} {_from_batch(keys + values, *owner)}]->(b)",
         f"{find} SET e += {_from_batch(values)}",
-        f"{find} DELETE e",
+        f"{find} {remove_edge('e')}",
     )
 
 
@@ -137,19 +142,20 @@ def _marks(relation: str) -> Part:
     """Edges from some communities to their assembly, so that one search starts from them all."""
     each = f"{_EACH_ROW} {_community('a', '$id[i]')}"
     return Part(
+        f"{relation} edges",
         ("id",),
         (),
         f"{_own_node('assembly')} MATCH (r)<-[:{relation}]-(a) RETURN [[a.id]]",
         f"{each} CREATE (a)-[:{relation}]->(guard)",
         "",
-        f"{each} {_first(f'(a)-[e:{relation}]->(guard)')} DELETE e",
+        f"{each} {_first(f'(a)-[e:{relation}]->(guard)')} {remove_edge('e')}",
     )
 
 
 def parts_of(record: Record) -> dict[Part, pa.Table]:
     """Nodes come before the edges that need them."""
     phenotypes = record.table(
-        "phenotypes", ["id", "score", "scores", "solution", "genome", *_SAMPLE]
+        "phenotypes", ["id", "score", "scores", "solution", "genome", *SAMPLE]
     )
     parts = {_included_phenotypes(record.kind): phenotypes}
     if isinstance(record, Assembly):

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from phylolex.evo.settings import is_synthesis
+from phylolex.graphstore.keeping import HAD
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 lazy from phylolex.evo.problems.diagnostics import SATISFACTORY
@@ -66,5 +67,4 @@ def phenotype_summary(tree: Tree) -> pa.Table:
     measures = [("id", "count"), ("is_origin", "sum"), ("id", "first")]
     measures += [("origin_time", "min"), ("origin_time", "max")]
     summary = earliest_first.group_by("phenotype", use_threads=False).aggregate(measures)
-    names = ["id", "taxa", "origins", "first_taxon", "first_time", "last_time"]
-    return summary.rename_columns(names).sort_by("id")  # all loaders lock them in one order
+    return summary.rename_columns(["id", *HAD]).sort_by("id")  # loaders lock them in one order

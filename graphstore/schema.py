@@ -7,12 +7,12 @@ from phylolex.graphstore.connection import Graph
 _UNIQUE = "CREATE CONSTRAINT phylolex_{name} IF NOT EXISTS FOR (n:{label}) REQUIRE n.id IS UNIQUE"
 # These have an index, as a uniqueness constraint slows loading and the revisions make it needless.
 _INDEX = "CREATE INDEX phylolex_{name} IF NOT EXISTS FOR (n:{label}) ON (n.{owner}, n.id)"
-_OWNERS = frozendict(Taxon="run", Living="run", Founder="run", Community="assembly")
+_OWNERS = frozendict(Taxon="run", Living="run", Founder="run", Annotation="run", Community="assembly", RecordFile="owner")
 _INDEX_NAME = """
 SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
 WHERE labelsOrTypes = [$label] AND properties = [$owner, 'id'] RETURN name"""
 LABELS = frozendict(
-    run=("Run", "Taxon", "Living", "Founder", "Phenotype"),
+    run=("Run", "Taxon", "Living", "Founder", "Annotation", "Phenotype"),
     network=("Network", "Phenotype"),
     assembly=("Assembly", "Community", "Phenotype"),
 )
@@ -20,7 +20,11 @@ LABELS = frozendict(
 
 
 def ensure_schema(graph: Graph, kind: str) -> None:
-    for label in LABELS[kind]:
+    ensure_indexes(graph, *LABELS[kind])
+
+
+def ensure_indexes(graph: Graph, *labels: str) -> None:
+    for label in labels:
         owner = _OWNERS.get(label)
         template = _INDEX if owner else _UNIQUE
         try:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from phylolex.graphstore import run_node
-from phylolex.graphstore.batches import Additions
+from phylolex.graphstore.batches import Additions, taxon_properties
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.difference import difference
 from phylolex.graphstore.part_loader import look, send
@@ -52,7 +52,9 @@ class TreeLoader:
     def load(self, run: Run, bar: ProgressBar) -> None:
         tree = Tree(run.table("taxa"), run.table("edges"))
         taxa, ids, mutations = tree.taxa, tree.ids, run.table("mutations")
-        writer = TreeWriter(self._graph, run, run_node.description(run))
+        names = {"taxon_properties": taxon_properties(taxa, mutations)}
+        description = run_node.description(run) | names
+        writer = TreeWriter(self._graph, run, description)
         present = self._look(run, writer.revision)
         is_new, stays = ~np.isin(ids, present.taxa), np.isin(present.taxa, ids)
         bar.update(len(ids) - int(is_new.sum()))
@@ -76,7 +78,7 @@ class TreeLoader:
         founders = pa.table({"id": ids, "living_descendants": tree.living_below})
         writer.update(founders.filter(tree.parent_counts == 0))
         # The new winner is named before the old one can be deleted.
-        writer.describe(run_node.description(run) | run_node.results(run, tree))
+        writer.describe(description | run_node.results(run, tree))
         writer.delete(present.taxa[~stays].tolist())
         writer.conclude(run)
         unmeasured = ids[:0] if run.has_phenotypes else ids

@@ -15,22 +15,20 @@ from typing import Any
 import neo4j
 import pyarrow as pa
 
-from phylolex.graphstore import batches
+from phylolex.graphstore import batches, keeping
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.writer import UNDER_WAY, Guard, OvertakenError, Writer
 
-# Runs share phenotypes, so one goes only when nothing else is linked to it.
 _DELETE_RETIRED = """
 MATCH (t:PrunedTaxon {pruned_from: $run})
 CALL (t) {
   WITH t, [(t)-[:HAS_PHENOTYPE]->(p) | p] AS phenotypes
   DETACH DELETE t
   WITH phenotypes UNWIND phenotypes AS p
-  WITH p WHERE NOT (p)--()
-  DELETE p
-}"""
+  REMOVE_IF_UNUSED
+}""".replace("REMOVE_IF_UNUSED", keeping.remove_if_unused("p"))
 # Clears what a cut-off load left. Deleting its second guard waits for any commit under that guard.
 _CLEAR = """
 CALL () { MATCH (guard:RunLoad {run: $run}) DELETE guard }
@@ -68,7 +66,9 @@ FOREACH (_ IN CASE WHEN row.destruction_time IS NOT NULL THEN [1] END | REMOVE t
 _RETIRE = """
 UNWIND $ids AS id
 MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
-SET t = {pruned_from: $run}, t:PrunedTaxon"""
+""" + keeping.remove_node(
+    "t", "Taxon", "run", "$ours", removal="SET t = {pruned_from: $run}, t:PrunedTaxon"
+)
 _LINK_PHENOTYPES = """
 UNWIND $rows AS row
 MERGE (p:Phenotype {id: row.id})
@@ -101,6 +101,7 @@ class TreeWriter(Writer):
     def __init__(self, graph: Graph, run: Run, description: dict[str, Any]) -> None:
         super().__init__(graph, run, description | {"generation": -1}, _CLEAR)
         self._generation = self._found.get("generation")
+        self._taxon_properties = description["taxon_properties"]
         self._is_in_birth_order = not run.is_imported
 
     def link(self, edges: pa.Table) -> None:
@@ -128,8 +129,8 @@ class TreeWriter(Writer):
     def delete(self, ids: list[int]) -> None:
         """Delete whole branches. Children have higher ids than their parents, and go first."""
         for doomed in batched(sorted(ids, reverse=True), batches.BATCH, strict=False):
-            self.write(_RETIRE, len(doomed), ids=doomed)
-            self.write(_DELETE_RETIRED, len(doomed))
+            self.write(_RETIRE, len(doomed), ids=doomed, ours=self._taxon_properties)
+            self.write(_DELETE_RETIRED, None)
 
     def add(self, additions: batches.Additions, bar: ProgressBar) -> None:
         create = _Creation(additions.taxa.column_names)

@@ -23,6 +23,7 @@ _GUARDED = """
 GUARD SET guard.revision = guard.revision + 1, guard += $changes
 WITH guard CALL (guard) { WORK RETURN count(*) AS done }
 RETURN guard.revision, done"""
+_BOOKKEEPING = ("id", "revision", "own_properties", "pushed", "label", "annotations_digest")
 UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
 
 
@@ -56,15 +57,17 @@ class Writer:
     ) -> None:
         """Take over the record's graph. `description` is for its node, if it has none yet."""
         self._graph, self._owner = graph, {record.kind: record.id}
+        self._names = set(_BOOKKEEPING)
         label = record.kind.title()
         # A random first revision tells a record that was deleted and loaded anew from its old self.
         [[revision, self._found]] = graph.change(
             clearing + _OPEN.replace("LABEL", label),
             **self._owner,
             id=record.id,
-            description=description | UNDER_WAY,
+            description=self._listed(description | UNDER_WAY),
             revision=secrets.randbits(60),
         )
+        self._names.update(self._found.get("own_properties", ()))
         self._guard = Guard(f"MATCH (guard:{label} {{id: ${record.kind}}})", revision)
 
     @property
@@ -72,13 +75,18 @@ class Writer:
         return self._guard.revision
 
     def describe(self, changes: dict[str, Any]) -> None:
-        self.write("", 1, changes=UNDER_WAY | changes)
+        self.write("", 1, changes=self._listed(UNDER_WAY | changes))
+
+    def _listed(self, properties: dict[str, Any]) -> dict[str, Any]:
+        """With the names of all that we set on the node, to tell them from a user's."""
+        self._names.update(properties)
+        return properties | {"own_properties": sorted(self._names)}
 
     def conclude(self, record: Record) -> None:
         """Say that the graph equals the record."""
         self.describe({"record": record.digest, "finished": record.finished})
 
-    def write(self, work: str, items: int, /, **parameters: Any) -> None:
+    def write(self, work: str, items: int | None, /, **parameters: Any) -> None:
         with _clashes_as_overtaking(), self._graph.session() as session:
             session.execute_write(self._under_guard, self._guard, work, items, parameters)
         self._guard.revision += 1
@@ -88,11 +96,13 @@ class Writer:
         transaction: neo4j.ManagedTransaction,
         guard: Guard,
         work: str,
-        items: int,
+        items: int | None,
         parameters: dict[str, Any],
     ) -> None:
-        """Do a transaction's last work, which must reach every one of its `items`."""
+        """Do a transaction's last work, which must reach every one of its `items`, if known."""
         statement = _GUARDED.replace("GUARD", guard.match).replace("WORK", work)
         parameters = {"changes": UNDER_WAY} | parameters | self._owner
-        if transaction.run(statement, parameters).values() != [[guard.revision + 1, items]]:
-            raise OvertakenError
+        match transaction.run(statement, parameters).values():
+            case [[revision, done]] if revision == guard.revision + 1 and items in (done, None):
+                return
+        raise OvertakenError

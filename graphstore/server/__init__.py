@@ -29,13 +29,13 @@ log = logging.getLogger(__name__)
 IDLE_SECONDS = 900
 
 
-def _home(study: Study) -> Home:
+def home_of(study: Study) -> Home:
     return Home(study.path.resolve() / ".neo4j")
 
 
 def ensure_running(study: Study) -> Address:
     """The address of the study's private server, started first if need be."""
-    home = _home(study)
+    home = home_of(study)
     try:
         home.path.mkdir(mode=0o700, exist_ok=True)
         with home.lock():
@@ -81,7 +81,7 @@ def start(study: StudyPath) -> dict[str, Any]:
     """Start the study's private server unless it runs, and give its status once Browser answers."""
     source = Study.create(study)
     ensure_running(source)
-    home = _home(source)
+    home = home_of(source)
     if state := home.running():
         wait_until_listening(state.http_port, home, home.running)
     return status(study)
@@ -89,7 +89,7 @@ def start(study: StudyPath) -> dict[str, Any]:
 
 def stop(study: StudyPath) -> dict[str, Any]:
     """Stop the study's private server if it runs, and give its status. Its database stays."""
-    home = _home(Study(study))
+    home = home_of(Study(study))
     if home.path.exists():
         with home.lock():
             if state := home.running():
@@ -99,7 +99,7 @@ def stop(study: StudyPath) -> dict[str, Any]:
 
 def status(study: StudyPath) -> dict[str, Any]:
     """Whether the study's private server runs, and where. It gives the password's file, not it."""
-    home = _home(Study(study))
+    home = home_of(Study(study))
     if not (state := home.running()):
         return {"running": False, "uri": None}
     address = home.address(state)

@@ -24,6 +24,8 @@ class Home:
         self.state_file = path / "state.json"
         self.log_file = path / "server.log"
         self.last_use_file = path / "last-use"
+        self.deletions = path / "deleted"
+        """Has a file KIND-ID for each deleted record that the database may still hold."""
         self.argument = f"--home-dir={path}"
 
     def lock(self) -> FileLock:

@@ -89,13 +89,21 @@ def configure(home: Home) -> tuple[int, int]:
 
 def set_first_password(home: Home, *options: str) -> None:
     password = secrets.token_hex(16)
-    # A file of arguments, as a command line would show the password to other users.
+    if not administer(home, ["dbms", "set-initial-password", password], *options):
+        raise failure(home.log_file)
+    home.write_secret(home.password_file, password)
+
+
+def administer(home: Home, words: list[str], *options: str) -> bool:
+    """Run Neo4j's admin tool, into the server's log, and say whether it succeeded."""
+    # A file of arguments, as a command line would show a password to other users.
     arguments = home.path / "arguments"
-    home.write_secret(arguments, f"org.neo4j.cli.AdminTool dbms set-initial-password {password}")
+    home.write_secret(arguments, " ".join(["org.neo4j.cli.AdminTool", *words]))
     try:
         with home.log_file.open("w") as output:
             done = subprocess.run(
                 [*java_command(*options), f"@{arguments}"],
+                cwd=home.path,
                 env=clean_environment() | {"NEO4J_HOME": str(home.path)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -104,9 +112,7 @@ def set_first_password(home: Home, *options: str) -> None:
             )
     finally:
         arguments.unlink()
-    if done.returncode:
-        raise failure(home.log_file)
-    home.write_secret(home.password_file, password)
+    return not done.returncode
 
 
 def clean_environment() -> dict[str, str]:

@@ -1,0 +1,52 @@
+"""A run's label, notes and tags in Neo4j: `Run.label`, and `Annotation` nodes."""
+
+import hashlib
+import json
+from typing import Any
+
+from phylolex.graphstore import keeping
+from phylolex.graphstore.connection import Graph
+
+type Notes = dict[str, Any]
+
+_KINDS = frozendict(note="notes", tag="tags")
+OF_THE_RUN = """
+MATCH (a:Annotation {run: $run}) USING INDEX SEEK a:Annotation(run, id) WHERE a.id IS NOT NULL"""
+REMOVE = keeping.remove_node("a", "Annotation", "run", str(["run", "id", "kind", "taxon", "text"]))
+# Setting the run's properties locks it, so two writers never make a node twice.
+_ADD = """
+MATCH (r:Run {id: $run}) SET r.annotations_digest = $digest, r.label = coalesce($label, r.label)
+WITH r UNWIND $rows AS row
+MERGE (a:Annotation {run: $run, id: row.id}) ON CREATE SET a += row"""
+_PRUNE = f"""
+MATCH (r:Run {{id: $run}}) SET r.label = $label
+WITH r {OF_THE_RUN} AND NOT a.id IN $ids {REMOVE}"""
+_READ = f"""
+CALL () {{ {OF_THE_RUN} RETURN collect([a.kind, a.taxon, a.text]) AS rows }}
+MATCH (r:Run {{id: $run}}) RETURN r.label, rows"""
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def add(graph: Graph, run_id: str, notes: Notes) -> list[str]:
+    """Add to those that the graph has, and give the ids of their nodes."""
+    rows = [{"kind": kind} | each for kind, key in _KINDS.items() for each in notes[key]]
+    rows = [row | {"id": digest(row)} for row in rows]
+    graph.change(_ADD, run=run_id, digest=digest(notes), label=notes["label"], rows=rows)
+    return [row["id"] for row in rows]
+
+
+def mirror(graph: Graph, run_id: str, notes: Notes) -> None:
+    """Make the graph's the same as these."""
+    with keeping.reporting_what_is_kept(graph):
+        graph.change(_PRUNE, run=run_id, label=notes["label"], ids=add(graph, run_id, notes))
+
+
+def read(graph: Graph, run_id: str) -> Notes:
+    [[label, rows]] = graph.values(_READ, run=run_id)
+    return {"label": label} | {
+        key: [{"taxon": taxon, "text": text} for its_kind, taxon, text in rows if its_kind == kind]
+        for kind, key in _KINDS.items()
+    }

@@ -1,0 +1,1 @@
+"""Sharing records through Neo4j: a lab's server, and dumps."""

@@ -1,0 +1,69 @@
+"""A record's own files on a server, so that a pull gives back exactly what was pushed.
+
+They are `RecordFile` nodes of a few megabytes, with ids of the form DIGEST/NAME/PART. A record's
+node names the digest of a whole set in `pushed`, once all of the set is there.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+from phylolex.graphstore.connection import Graph
+from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.writer import OvertakenError
+
+PART_BYTES = 4_000_000
+_STARTING_WITH = """
+MATCH (f:RecordFile {owner: $id}) USING INDEX SEEK f:RecordFile(owner, id)
+WHERE f.id STARTS WITH $prefix"""
+# Setting a property locks the record's node, so pushes of one record take turns.
+_LOCKED = "MATCH (r:LABEL {id: $id}) SET r.id = r.id WITH r"
+_PUT = f"{_LOCKED} MERGE (f:RecordFile {{owner: $id, id: $part}}) SET f.bytes = $bytes"
+_PUBLISH = f"""{_LOCKED}
+CALL () {{ {_STARTING_WITH} RETURN count(f) AS parts }}
+WITH r WHERE parts = $parts AND coalesce(r.pushed, '') IN [$replaced, $digest]
+SET r.pushed = $digest
+WITH r CALL () {{
+  MATCH (f:RecordFile {{owner: $id}}) USING INDEX SEEK f:RecordFile(owner, id)
+  WHERE f.id IS NOT NULL AND NOT f.id STARTS WITH $prefix DETACH DELETE f
+}}
+RETURN r.id"""
+_GET = """
+MATCH (f:RecordFile {owner: $id, id: $part}) USING INDEX SEEK f:RecordFile(owner, id)
+RETURN f.bytes"""
+
+
+class _Bytes(bytes):
+    def __repr__(self) -> str:
+        # The driver formats every parameter for its log, even when the log is off.
+        return f"<{len(self)} bytes>"
+
+
+def upload(graph: Graph, record: Record, replaced: str | None) -> None:
+    """Make these the pushed files, in place of the set `replaced` and of no other."""
+    label, parts = record.kind.title(), 0
+    for name, content in record.contents():
+        # A file ends with a part that is not full, even if that is empty.
+        for number, start in enumerate(range(0, len(content) + 1, PART_BYTES)):
+            graph.change(
+                _PUT.replace("LABEL", label),
+                id=record.id,
+                part=f"{record.digest}/{name}/{number}",
+                bytes=_Bytes(content[start : start + PART_BYTES]),
+            )
+            parts += 1
+    found = {"prefix": f"{record.digest}/", "parts": parts, "replaced": replaced or ""}
+    statement = _PUBLISH.replace("LABEL", label)
+    if not graph.change(statement, id=record.id, digest=record.digest, **found):
+        raise OvertakenError
+
+
+def download(graph: Graph, record_id: str, digest: str, name: str = MANIFEST) -> Iterator[bytes]:
+    """A file's parts. They may vanish meanwhile, if a longer record is pushed."""
+    for number in count():
+        match graph.values(_GET, id=record_id, part=f"{digest}/{name}/{number}"):
+            case [[bytes() as content]]:
+                yield content
+                if len(content) < PART_BYTES:
+                    return
+            case _:
+                raise OvertakenError
