@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-from typing import Any
 
 from phylolex.graphstore import keeping
 from phylolex.graphstore.connection import Graph
-
-type Notes = dict[str, Any]
+from phylolex.graphstore.labels import Notes
 
 _KINDS = frozendict(note="notes", tag="tags")
 OF_THE_RUN = """

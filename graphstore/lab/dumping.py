@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from phylolex.evo import PhylolexError
@@ -13,7 +12,7 @@ from phylolex.graphstore.record import Record
 from phylolex.graphstore.server import jvm
 from phylolex.graphstore.server.startup_cache import java_options
 from phylolex.graphstore.server.supervisor import stop_server
-from phylolex.graphstore.sharing.choosing import chosen_records
+from phylolex.graphstore.sharing.choosing import Names, chosen_records
 from phylolex.graphstore.study import Study, StudyPath
 
 
@@ -21,9 +20,9 @@ def dump(
     study: StudyPath,
     file: str | os.PathLike[str],
     *,
-    runs: Sequence[str] = (),
-    networks: Sequence[str] = (),
-    assemblies: Sequence[str] = (),
+    runs: Names = (),
+    networks: Names = (),
+    assemblies: Names = (),
     progress: bool = True,
 ) -> list[Record]:
     """Write the chosen records as a new database, and give them.

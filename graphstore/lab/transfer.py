@@ -1,0 +1,158 @@
+"""Pushing records to a lab's shared server, and pulling them from it."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore import annotations
+from phylolex.graphstore.address import Address, own_server
+from phylolex.graphstore.connection import Graph, connect
+from phylolex.graphstore.lab.files import download, upload
+from phylolex.graphstore.labels import NOTES, read_notes
+from phylolex.graphstore.mirror import KINDS, Mirror
+from phylolex.graphstore.record import ID, MANIFEST, Record, SupersededError
+from phylolex.graphstore.schema import ensure_indexes
+from phylolex.graphstore.sharing.checks import faults
+from phylolex.graphstore.sharing.choosing import Names, chosen_records
+from phylolex.graphstore.sharing.comparing import covers, difference
+from phylolex.graphstore.sharing.merging import ADDED, PRESENT, REPLACED, merge, staging
+from phylolex.graphstore.study import Run, Study, StudyPath
+from phylolex.graphstore.writer import OvertakenError
+
+KEPT = "kept the server's fuller record"
+_ATTEMPTS = 5
+_PUSHED = "MATCH (r:{}) WHERE r.pushed IS NOT NULL {} RETURN r.id, r.pushed"
+
+type Outcomes = list[dict[str, str]]
+
+
+def push(
+    study: StudyPath,
+    *,
+    runs: Names = (),
+    networks: Names = (),
+    assemblies: Names = (),
+    neo4j: str | None = None,
+    progress: bool = True,
+) -> Outcomes:
+    """Send the chosen records, or all, with their notes, and say what came of each.
+
+    If one is damaged, or disagrees with the server's record of that id, nothing is sent.
+    """
+    address, source = _shared_server(neo4j), Study(study)
+    records = chosen_records(source, runs, networks, assemblies)
+    with Mirror.open(source, address, progress=progress) as mirror:
+        for record in records:
+            if found := faults(record):
+                raise PhylolexError(found[0])
+        plans = [_patiently(lambda each=each: _plan(mirror.graph, each)) for each in records]
+        mirror.catch_up([r for r, plan in zip(records, plans, strict=True) if plan[0] != KEPT])
+        ensure_indexes(mirror.graph, "RecordFile")
+        return [
+            {"kind": each.kind, "id": each.id, "outcome": _send(mirror.graph, each)}
+            for each in records
+        ]
+
+
+def pull(
+    study: StudyPath,
+    *,
+    runs: Names = (),
+    networks: Names = (),
+    assemblies: Names = (),
+    neo4j: str | None = None,
+) -> Outcomes:
+    """Merge the chosen records that were pushed, or all, into the study, as a pack is merged."""
+    with connect(_shared_server(neo4j)) as graph:
+        return _patiently(lambda: _pull(graph, study, (runs, networks, assemblies)))
+
+
+def _shared_server(uri: str | None) -> Address:
+    if not (address := own_server(uri)):
+        raise PhylolexError("name the shared server with NEO4J_URI or --neo4j")
+    return address
+
+
+def _patiently[T](work: Callable[[], T]) -> T:
+    for _ in range(_ATTEMPTS):
+        try:
+            return work()
+        except OvertakenError, SupersededError:
+            continue
+        except OSError as error:
+            raise PhylolexError(f"cannot write {error.filename}: {error.strerror}") from None
+    raise PhylolexError(
+        "a record's files keep changing on the server, or some were deleted there; "
+        "try again, or have it pushed again"
+    )
+
+
+def _plan(graph: Graph, record: Record) -> tuple[str, str | None]:
+    """The outcome of sending the record, and the digest of the files that the server has."""
+    statement = _PUSHED.format(record.kind.title(), "AND r.id = $id")
+    pushed = dict(map(tuple, graph.values(statement, id=record.id))).get(record.id)
+    if pushed in (None, record.digest):
+        return PRESENT if pushed else ADDED, pushed
+    with tempfile.TemporaryDirectory() as scratch:
+        _fetch(graph, folder := Path(scratch, record.id), pushed, [MANIFEST])
+        theirs = type(record)(folder)
+    gains, loses = not covers(theirs, record), not covers(record, theirs)
+    name = f"the server's record of {record.kind} {record.id}"
+    if gains and loses:
+        raise PhylolexError(f"{name} and the study's each hold something that the other lacks")
+    fuller, lesser = (record, theirs) if gains else (theirs, record)
+    if part := difference(fuller, lesser, in_tables=False):
+        raise PhylolexError(f"{name} differs from the study's in its {part}")
+    return REPLACED if gains else KEPT if loses else PRESENT, pushed
+
+
+def _send(graph: Graph, record: Record) -> str:
+    def attempt() -> str:
+        latest = type(record)(record.folder)
+        outcome, pushed = _plan(graph, latest)
+        if outcome in (ADDED, REPLACED) or pushed == latest.digest:  # which mends lost parts
+            upload(graph, latest, pushed)
+        return outcome
+
+    if isinstance(record, Run):
+        annotations.add(graph, record.id, read_notes(record.folder))
+    return _patiently(attempt)
+
+
+def _fetch(graph: Graph, folder: Path, digest: str, names: Iterable[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        with (folder / name).open("wb") as file:
+            file.writelines(download(graph, folder.name, digest, name))
+
+
+def _pull(graph: Graph, study: StudyPath, names: tuple[Names, Names, Names]) -> Outcomes:
+    pushed = {
+        (kind, record_id): digest
+        for kind in KINDS.values()
+        for record_id, digest in graph.values(_PUSHED.format(kind.kind.title(), ""))
+        if re.fullmatch(ID, str(record_id))
+    }
+    if not pushed:
+        raise PhylolexError(f"nothing has been pushed to {graph.address.uri}")
+    home = Study.create(study)
+    with staging(home) as path:
+        # With the manifests and labels alone, records are chosen as in any study.
+        offered = Study(path)
+        for (kind, record_id), digest in pushed.items():
+            _fetch(graph, folder := offered.folder(kind, record_id), digest, [MANIFEST])
+            if kind is Run:
+                (folder / NOTES).write_text(json.dumps(annotations.read(graph, record_id)))
+        try:
+            chosen = {(type(each), each.id): each for each in chosen_records(offered, *names)}
+            for key in pushed.keys() - chosen.keys():
+                shutil.rmtree(offered.folder(*key))
+            for key, record in chosen.items():
+                _fetch(graph, record.folder, pushed[key], record.files())
+            return merge(home, path)
+        except PhylolexError as error:
+            raise PhylolexError(str(error).replace(str(path), graph.address.uri)) from None

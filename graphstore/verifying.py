@@ -1,0 +1,59 @@
+"""Checking a study: its files, its graph in Neo4j, and that its seeds give its runs."""
+
+import contextlib
+from typing import Any
+
+from phylolex.evo import PhylolexError
+from phylolex.graphstore import server
+from phylolex.graphstore.address import own_server
+from phylolex.graphstore.record import Record
+from phylolex.graphstore.sharing.checks import faults
+from phylolex.graphstore.sharing.choosing import Names, chosen_records
+from phylolex.graphstore.study import Run, Study, StudyPath
+lazy from phylolex.graphstore.connection import Graph, connect
+lazy from phylolex.graphstore.graph_check import graph_state
+lazy from phylolex.graphstore.replay import replay_differences
+
+
+def verify(
+    study: StudyPath,
+    *,
+    runs: Names = (),
+    networks: Names = (),
+    assemblies: Names = (),
+    replay: bool = False,
+    neo4j: str | None = None,
+    progress: bool = True,
+) -> list[dict[str, Any]]:
+    """For each chosen record, or all: whether it is `ok`, its `faults`, and its state in `neo4j`.
+
+    It changes nothing. With `replay`, each run of ours is run again from its seed and compared.
+    """
+    source, address = Study(study), own_server(neo4j)
+    records = chosen_records(source, runs, networks, assemblies)
+    if address is None and server.home_of(source).password_file.exists():
+        address = server.ensure_running(source)
+    with connect(address) if address else contextlib.nullcontext() as graph:
+        return [_verdict(record, graph, replay, progress) for record in records]
+
+
+def _verdict(record: Record, graph: Graph | None, replay: bool, progress: bool) -> dict[str, Any]:
+    found, state, replayed = faults(record), "not loaded", False
+    name = f"{record.kind} {record.id}"
+    if found:
+        state = "not checked"
+    else:
+        if graph:
+            state, differences = record.read_latest(lambda latest: graph_state(graph, latest))
+            found += [f"{name} in Neo4j: {each}" for each in differences]
+        if replayed := replay and isinstance(record, Run) and not record.is_imported:
+            found += [f"{name}, run again: {each}" for each in _replayed(record, progress)]
+    row = {"kind": record.kind, "id": record.id, "ok": not found}
+    return row | {"neo4j": state, "replayed": replayed, "faults": found}
+
+
+def _replayed(run: Run, progress: bool) -> list[str]:
+    try:
+        return run.read_latest(lambda latest: replay_differences(latest, progress=progress))
+    except PhylolexError as error:
+        return [str(error)]
