@@ -15,6 +15,7 @@ from phylolex.cli import (
     exchange_commands,
     neo4j_commands,
     program_commands,
+    sharing_commands,
     stats_command,
     study_commands,
 )
@@ -53,6 +54,10 @@ app.command(draw_command.draw)
 app.command(exchange_commands.import_)
 app.command(exchange_commands.export)
 app.command(exchange_commands.pack)
+app.command(sharing_commands.push)
+app.command(sharing_commands.pull)
+app.command(sharing_commands.verify)
+app.command(sharing_commands.delete)
 app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)

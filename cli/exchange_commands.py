@@ -40,6 +40,7 @@ def export(
     ----------
     file
         A name that ends in .csv, .tsv, .json, .nwk, .graphml or .parquet. Add .gz to gzip text.
+        A .dump is a Neo4j database, by default of the whole study.
     collapse
         Merge each taxon with its parent where they have the same phenotype.
     """
@@ -47,6 +48,9 @@ def export(
     if means_run and graph is not None:
         raise PhylolexError("--graph cannot go with --run or --collapse; export one at a time")
     opened = graphstore.Study(study)
+    if file.suffix.lower() == ".dump":
+        _dump(opened, file, run, graph, collapse, json)
+        return
     has_runs = bool(opened.ids(graphstore.Run))
     has_graphs = bool(opened.ids(graphstore.Assembly) or opened.ids(graphstore.Network))
     suits_graph = has_graphs and (format_of(file) == "graphml" or not has_runs)
@@ -61,6 +65,24 @@ def export(
         graphstore.export(analysis.collapse_by_phenotype(record) if collapse else record, file)
     if json:
         print_json({record.kind: record.id, "file": str(file)})
+
+
+def _dump(
+    study: graphstore.Study,
+    file: Path,
+    run: str | None,
+    graph: str | None,
+    collapse: bool,
+    json: bool,
+) -> None:
+    if collapse:
+        raise PhylolexError("a dump holds whole records, so --collapse does not apply")
+    names: dict[str, Any] = {} if run is None else {"run": run}
+    if graph is not None:
+        names[(record := study.graph(graph)).kind] = record.id
+    rows = [{"kind": r.kind, "id": r.id} for r in graphstore.dump(study.path, file, **names)]
+    if json:
+        print_json({"file": str(file), "records": rows})
 
 
 def import_(

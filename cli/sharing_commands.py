@@ -2,17 +2,128 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
-from phylolex.cli.output import print_json, print_table, print_text
+from phylolex.cli.output import print_json, print_table, print_text, printable
 from phylolex.evo import PhylolexError
 lazy from phylolex import graphstore
 lazy from phylolex.graphstore.sharing.choosing import named_records
 lazy from phylolex.graphstore.sharing.deleting import check_deletable
 
-Runs = Annotated[list[str] | None, Parameter(help="A run's label or the start of its id.")]
+Runs = Annotated[
+    list[str] | None, Parameter(help="A run's label or the start of its id, once for each run.")
+]
 Networks = Annotated[list[str] | None, Parameter(help="The start of a mutation network's id.")]
 Assemblies = Annotated[list[str] | None, Parameter(help="The start of an assembly graph's id.")]
+
+
+def _names(*given: list[str] | None) -> dict[str, Any]:
+    kinds = ("run", "network", "assembly")
+    return {kind: names or () for kind, names in zip(kinds, given, strict=True)}
+
+
+def verify(
+    study: Annotated[Path, Parameter(help="The study's folder, or a pack.")],
+    /,
+    *,
+    run: Runs = None,
+    network: Networks = None,
+    assembly: Assemblies = None,
+    replay: bool = False,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Check records' files and rules, and that Neo4j equals them. By default it takes all.
+
+    Parameters
+    ----------
+    replay
+        Also run each seed again, and compare.
+    """
+    rows = graphstore.verify(study, replay=replay, neo4j=neo4j, **_names(run, network, assembly))
+    if json:
+        print_json(rows)
+    else:
+        print_table([{name: row[name] for name in row if name != "faults"} for row in rows])
+        print_text("".join(f"{fault}\n" for row in rows for fault in row["faults"]))
+    if faulty := [fault for row in rows for fault in row["faults"][:1]]:
+        raise PhylolexError(
+            f"{len(faulty)} of {len(rows)} records have faults, such as: {faulty[0]}"
+        )
+
+
+def push(
+    study: StudyFolder,
+    /,
+    *,
+    run: Runs = None,
+    network: Networks = None,
+    assembly: Assemblies = None,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Send records and their notes to a shared Neo4j. By default it takes all."""
+    (print_json if json else print_table)(
+        graphstore.push(study, neo4j=neo4j, **_names(run, network, assembly))
+    )
+
+
+def pull(
+    study: StudyFolder,
+    /,
+    *,
+    run: Runs = None,
+    network: Networks = None,
+    assembly: Assemblies = None,
+    neo4j: ServerUri = None,
+    json: AsJson = False,
+) -> None:
+    """Add records that were pushed to a shared Neo4j to a study. By default it takes all."""
+    (print_json if json else print_table)(
+        graphstore.pull(study, neo4j=neo4j, **_names(run, network, assembly))
+    )
+
+
+def delete(
+    study: StudyFolder,
+    /,
+    *,
+    run: Runs = None,
+    network: Networks = None,
+    assembly: Assemblies = None,
+    yes: bool = False,
+    neo4j: Annotated[str | None, Parameter(name="--neo4j")] = None,
+    json: AsJson = False,
+) -> None:
+    """Delete records, with their notes. It names them and asks first.
+
+    Parameters
+    ----------
+    yes
+        Do not ask.
+    neo4j
+        A shared server's URI, to delete them there too, for everyone.
+    """
+    if not (records := named_records(study, run or (), network or (), assembly or ())):
+        raise PhylolexError("name what to delete with --run, --network or --assembly")
+    check_deletable(study, records)
+    chosen = {(record.kind, record.id) for record in records}
+    rows = [row for row in graphstore.list_records(study) if (row["kind"], row["id"]) in chosen]
+    place = f"{study}, and from {neo4j} for everyone" if neo4j else study
+    print(printable(f"These will be deleted from {place}:"), file=sys.stderr)
+    for row in rows:
+        details = row["label"], row["subject"], row["size"] and f"{row['size']:,} {row['unit']}"
+        counts = [f"{len(row['tags'])} tags"] * bool(row["tags"])
+        counts += [f"{row['notes']} notes"] * bool(row["notes"])
+        words = ", ".join(filter(None, (*details, row["state"], *counts)))
+        print(printable(f"  {row['kind']} {row['id']}: {words}"), file=sys.stderr)
+    if not yes:
+        print("Delete them? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise PhylolexError("nothing was deleted; answer y, or give --yes")
+    graphstore.delete(study, records, neo4j=neo4j)
+    if json:
+        print_json(rows)

@@ -1,9 +1,12 @@
 """Where runs are kept: the study folder, which is the record, and Neo4j, which mirrors it."""
 
 lazy from phylolex.graphstore.assembly import Assembly
+lazy from phylolex.graphstore.deletion import delete
 lazy from phylolex.graphstore.exchange.exporting import export
 lazy from phylolex.graphstore.exchange.graphs import to_networkx
 lazy from phylolex.graphstore.exchange.importing import import_files, import_records
+lazy from phylolex.graphstore.lab.dumping import dump
+lazy from phylolex.graphstore.lab.transfer import pull, push
 lazy from phylolex.graphstore.mirror import load, open_browser
 lazy from phylolex.graphstore.network import Network
 lazy from phylolex.graphstore.queries import Answer, ask, named_queries, query
@@ -13,6 +16,7 @@ lazy from phylolex.graphstore.sharing.listing import list_notes, list_records
 lazy from phylolex.graphstore.sharing.packing import pack
 lazy from phylolex.graphstore.study import Run, Study
 lazy from phylolex.graphstore.tree import Tree
+lazy from phylolex.graphstore.verifying import verify
 
 __all__ = [
     "Answer",
@@ -22,6 +26,8 @@ __all__ = [
     "Study",
     "Tree",
     "ask",
+    "delete",
+    "dump",
     "evolve",
     "export",
     "import_files",
@@ -32,7 +38,10 @@ __all__ = [
     "named_queries",
     "open_browser",
     "pack",
+    "pull",
+    "push",
     "query",
     "resume",
     "to_networkx",
+    "verify",
 ]

@@ -105,7 +105,9 @@ def _taxon_faults(graph: Graph, run: Run, tree: Tree) -> Iterator[tuple[int, str
                 yield row[0]["id"], "are there twice"
         places = by_id[page * _PAGE : (page + 1) * _PAGE]
         linked = zip(*links.take(places).to_pydict().values(), strict=True)
-        for due, (above, phenotype, *labels) in zip(taxa.take(places).to_pylist(), linked, strict=True):
+        for due, (above, phenotype, *labels) in zip(
+            taxa.take(places).to_pylist(), linked, strict=True
+        ):
             if not (row := held.pop(due["id"], None)):
                 yield due["id"], "are missing"
                 continue

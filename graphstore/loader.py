@@ -35,7 +35,10 @@ class Loader:
             ensure_schema(self._graph, record.kind)
             self._kinds_with_schema.add(record.kind)
         try:
-            with self._graph.load_lock(record.id).acquire(blocking=wait), reporting_what_is_kept(self._graph):
+            with (
+                self._graph.load_lock(record.id).acquire(blocking=wait),
+                reporting_what_is_kept(self._graph),
+            ):
                 self._load_patiently(record, bar)
         except Timeout:
             label = record.kind.title()

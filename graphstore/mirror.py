@@ -8,10 +8,10 @@ lazy import webbrowser
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import annotations, server
-from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.connection import Graph, connect
+from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
@@ -109,7 +109,7 @@ class Mirror:
             kind, _, record_id = marker.name.partition("-")
             if kind in KINDS and record_id not in self._study.ids(KINDS[kind]):
                 remove(self.graph, kind, record_id)
-            marker.unlink(missing_ok=True)
+                marker.unlink(missing_ok=True)
 
     def _present(self, kind: type[Record]) -> dict[str, _Loaded]:
         statement = _PRESENT.format(*_BULK[kind.kind], label=kind.kind.title())

@@ -7,7 +7,14 @@ from phylolex.graphstore.connection import Graph
 _UNIQUE = "CREATE CONSTRAINT phylolex_{name} IF NOT EXISTS FOR (n:{label}) REQUIRE n.id IS UNIQUE"
 # These have an index, as a uniqueness constraint slows loading and the revisions make it needless.
 _INDEX = "CREATE INDEX phylolex_{name} IF NOT EXISTS FOR (n:{label}) ON (n.{owner}, n.id)"
-_OWNERS = frozendict(Taxon="run", Living="run", Founder="run", Annotation="run", Community="assembly", RecordFile="owner")
+_OWNERS = frozendict(
+    Taxon="run",
+    Living="run",
+    Founder="run",
+    Annotation="run",
+    Community="assembly",
+    RecordFile="owner",
+)
 _INDEX_NAME = """
 SHOW RANGE INDEXES YIELD name, labelsOrTypes, properties
 WHERE labelsOrTypes = [$label] AND properties = [$owner, 'id'] RETURN name"""

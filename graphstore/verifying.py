@@ -1,6 +1,8 @@
 """Checking a study: its files, its graph in Neo4j, and that its seeds give its runs."""
 
 import contextlib
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from phylolex.evo import PhylolexError
@@ -13,14 +15,15 @@ from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.connection import Graph, connect
 lazy from phylolex.graphstore.graph_check import graph_state
 lazy from phylolex.graphstore.replay import replay_differences
+lazy from phylolex.graphstore.sharing.unpacking import import_packs
 
 
 def verify(
     study: StudyPath,
     *,
-    runs: Names = (),
-    networks: Names = (),
-    assemblies: Names = (),
+    run: Names = (),
+    network: Names = (),
+    assembly: Names = (),
     replay: bool = False,
     neo4j: str | None = None,
     progress: bool = True,
@@ -29,8 +32,14 @@ def verify(
 
     It changes nothing. With `replay`, each run of ours is run again from its seed and compared.
     """
+    if Path(study).is_file():
+        # Importing names what is wrong with a pack.
+        with tempfile.TemporaryDirectory() as scratch:
+            import_packs(Path(scratch), [Path(study)])
+            records = chosen_records(scratch, run, network, assembly)
+            return [_verdict(record, None, replay, progress) for record in records]
     source, address = Study(study), own_server(neo4j)
-    records = chosen_records(source, runs, networks, assemblies)
+    records = chosen_records(source, run, network, assembly)
     if address is None and server.home_of(source).password_file.exists():
         address = server.ensure_running(source)
     with connect(address) if address else contextlib.nullcontext() as graph:
@@ -46,7 +55,8 @@ def _verdict(record: Record, graph: Graph | None, replay: bool, progress: bool) 
         if graph:
             state, differences = record.read_latest(lambda latest: graph_state(graph, latest))
             found += [f"{name} in Neo4j: {each}" for each in differences]
-        if replayed := replay and isinstance(record, Run) and not record.is_imported:
+        if replay and isinstance(record, Run) and not record.is_imported:
+            replayed = True
             found += [f"{name}, run again: {each}" for each in _replayed(record, progress)]
     row = {"kind": record.kind, "id": record.id, "ok": not found}
     return row | {"neo4j": state, "replayed": replayed, "faults": found}

@@ -9,25 +9,11 @@ import pytest
 from phylolex.graphstore import Assembly, Network, Run, Study, server
 from phylolex.graphstore.address import Address, own_server
 from phylolex.graphstore.connection import connect
+from phylolex.graphstore.removal import remove
 
 CONTAINER_IMAGE = "neo4j:2026.08.1-community"
 # Read before the tests hide these variables from the code under test.
 NAMED_SERVER = own_server() if os.environ.get("PHYLOLEX_TEST_USE_NEO4J_URI") == "1" else None
-IN_BATCHES = "CALL (x) { DETACH DELETE x } IN TRANSACTIONS OF 5000 ROWS"
-REMOVALS = {
-    Run: (
-        f"MATCH (x:Taxon {{run: $id}}) WHERE x.id IS NOT NULL {IN_BATCHES}",
-        "MATCH (r:Run {id: $id}) DETACH DELETE r",
-    ),
-    Network: (
-        f"MATCH ()-[x:MUTATES_TO {{network: $id}}]->() {IN_BATCHES}",
-        "MATCH (r:Network {id: $id}) DETACH DELETE r",
-    ),
-    Assembly: (
-        f"MATCH (x:Community {{assembly: $id}}) WHERE x.id IS NOT NULL {IN_BATCHES}",
-        "MATCH (r:Assembly {id: $id}) DETACH DELETE r",
-    ),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -84,8 +70,9 @@ def graph(real_server, monkeypatch, study, no_server_by_accident):
             monkeypatch.setenv(f"NEO4J_{name.upper()}", value)
     with connect(real_server) as connection:
         yield connection
-        for kind, statements in REMOVALS.items():
+        for kind in (Assembly, Network, Run):
             for record_id in Study.create(study).ids(kind):
-                for statement in statements:
-                    connection.values(statement, id=record_id)
+                remove(connection, kind.kind, record_id)
+                kept = "MATCH (n:Former {former_of: $id}) DETACH DELETE n"
+                connection.values(kept, id=record_id)
         connection.values("MATCH (p:Phenotype) WHERE NOT (p)--() DELETE p")

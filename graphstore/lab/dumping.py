@@ -20,9 +20,9 @@ def dump(
     study: StudyPath,
     file: str | os.PathLike[str],
     *,
-    runs: Names = (),
-    networks: Names = (),
-    assemblies: Names = (),
+    run: Names = (),
+    network: Names = (),
+    assembly: Names = (),
     progress: bool = True,
 ) -> list[Record]:
     """Write the chosen records as a new database, and give them.
@@ -30,11 +30,11 @@ def dump(
     With none chosen, it is the study's private database, with whatever was added to it in Neo4j.
     """
     source, file = Study(study), Path(file)
-    records = chosen_records(source, runs, networks, assemblies)
+    records = chosen_records(source, run, network, assembly)
     try:
         # Beside the file, as a temporary folder elsewhere may be too small, or in memory.
         with tempfile.TemporaryDirectory(prefix=".phylolex-", dir=file.parent) as scratch:
-            is_whole = not (runs or networks or assemblies)
+            is_whole = not (run or network or assembly)
             host = source if is_whole else Study.create(scratch)
             try:
                 shutil.move(_dumped(host, records, progress), made := Path(scratch, "dump"))

@@ -41,15 +41,13 @@ class _Bytes(bytes):
 def upload(graph: Graph, record: Record, replaced: str | None) -> None:
     """Make these the pushed files, in place of the set `replaced` and of no other."""
     label, parts, prefix = record.kind.title(), 0, f"{record.digest}/"
-    held = {part for (part,) in graph.values(f"{_STARTING_WITH} RETURN f.id", id=record.id, prefix=prefix)}
     entries = {entry["file"]: entry for entry in record.entries()}
     for name in (MANIFEST, *entries):
         content = record.content(entries[name]) if name in entries else record.manifest_text
         # A file ends with a part that is not full, even if that is empty.
         for number, start in enumerate(range(0, len(content) + 1, PART_BYTES)):
-            if (part := f"{prefix}{name}/{number}") not in held:
-                piece = _Bytes(content[start : start + PART_BYTES])
-                graph.change(_PUT.replace("LABEL", label), id=record.id, part=part, bytes=piece)
+            part, piece = f"{prefix}{name}/{number}", _Bytes(content[start : start + PART_BYTES])
+            graph.change(_PUT.replace("LABEL", label), id=record.id, part=part, bytes=piece)
             parts += 1
     found = {"prefix": prefix, "parts": parts, "replaced": replaced or ""}
     statement = _PUBLISH.replace("LABEL", label)

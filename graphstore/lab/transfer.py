@@ -33,9 +33,9 @@ type Outcomes = list[dict[str, str]]
 def push(
     study: StudyPath,
     *,
-    runs: Names = (),
-    networks: Names = (),
-    assemblies: Names = (),
+    run: Names = (),
+    network: Names = (),
+    assembly: Names = (),
     neo4j: str | None = None,
     progress: bool = True,
 ) -> Outcomes:
@@ -44,7 +44,7 @@ def push(
     If one is damaged, or disagrees with the server's record of that id, nothing is sent.
     """
     address, source = _shared_server(neo4j), Study(study)
-    records = chosen_records(source, runs, networks, assemblies)
+    records = chosen_records(source, run, network, assembly)
     with Mirror.open(source, address, progress=progress) as mirror:
         for record in records:
             if found := faults(record):
@@ -61,14 +61,14 @@ def push(
 def pull(
     study: StudyPath,
     *,
-    runs: Names = (),
-    networks: Names = (),
-    assemblies: Names = (),
+    run: Names = (),
+    network: Names = (),
+    assembly: Names = (),
     neo4j: str | None = None,
 ) -> Outcomes:
     """Merge the chosen records that were pushed, or all, into the study, as a pack is merged."""
     with connect(_shared_server(neo4j)) as graph:
-        return _patiently(lambda: _pull(graph, study, (runs, networks, assemblies)))
+        return _patiently(lambda: _pull(graph, study, (run, network, assembly)))
 
 
 def _shared_server(uri: str | None) -> Address:
@@ -114,7 +114,7 @@ def _send(graph: Graph, record: Record) -> str:
     def attempt() -> str:
         latest = type(record)(record.folder)
         outcome, pushed = _plan(graph, latest)
-        if outcome in (ADDED, REPLACED) or pushed == latest.digest:  # which mends lost parts
+        if outcome in (ADDED, REPLACED) or pushed == latest.digest:  # which mends damaged parts
             upload(graph, latest, pushed)
         return outcome
 
