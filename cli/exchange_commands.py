@@ -79,7 +79,8 @@ def _dump(
         raise PhylolexError("a dump holds whole records, so --collapse does not apply")
     names: dict[str, Any] = {} if run is None else {"run": run}
     if graph is not None:
-        names[(record := study.graph(graph)).kind] = record.id
+        record = study.graph(graph)
+        names[record.kind] = record.id
     rows = [{"kind": r.kind, "id": r.id} for r in graphstore.dump(study.path, file, **names)]
     if json:
         print_json({"file": str(file), "records": rows})

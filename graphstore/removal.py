@@ -47,7 +47,8 @@ _CONTENTS = frozendict(
 _LAST = (
     _in_batches(
         f"{_OWN_NODE} MATCH (r)-[x:HAD|INCLUDES]->()",
-        f"WITH x, endNode(x) AS p {keeping.remove_edge('x')} WITH p {keeping.remove_if_unused('p')}",
+        f"WITH x, endNode(x) AS p {keeping.remove_edge('x')} "
+        f"WITH p {keeping.remove_if_unused('p')}",
     ),
     _in_batches(_owned("RecordFile", "owner"), "DETACH DELETE x", 10),
     f"{_OWN_NODE} {keeping.remove_node('r', 'LABEL', 'id', 'r.own_properties')}",
