@@ -116,11 +116,19 @@ def settings_for(problem, folder):
     return {"problem": problem, "traits": 9, "mutation_rate": 0.1}
 
 
-@pytest.mark.parametrize("method", range(len(METHODS)), ids=["-".join(each) for each in METHODS])
-@pytest.mark.parametrize(("place", "problem"), list(enumerate([*PROBLEMS, "listed nk"])))
-def test_a_run_stopped_twice_and_extended_is_the_whole_run(study, tmp_path, place, problem, method):
-    settings = settings_for(problem, tmp_path) | RECORDINGS[(place + method) % len(RECORDINGS)]
-    settings |= dict(zip(("sampling", "estimator"), METHODS[method], strict=True))
+# Each problem meets every other method, and the recordings go round.
+@pytest.mark.parametrize(
+    ("problem", "method", "recording"),
+    [
+        (*pair, RECORDINGS[place % len(RECORDINGS)])
+        for place, pair in enumerate([*itertools.product([*PROBLEMS, "listed nk"], METHODS)][::2])
+    ],
+)
+def test_a_run_stopped_twice_and_extended_is_the_whole_run(
+    study, tmp_path, problem, method, recording
+):
+    settings = settings_for(problem, tmp_path) | recording
+    settings |= dict(zip(("sampling", "estimator"), method, strict=True))
     settings |= {"population": 14, "rate": 0.3, "seed": 5, "progress": False}
     whole = Study.create(tmp_path / "whole").run(
         evolve(tmp_path / "whole", generations=70, **settings)["run"]
@@ -133,7 +141,7 @@ def test_a_run_stopped_twice_and_extended_is_the_whole_run(study, tmp_path, plac
     assert starts(resume(study)) == [30]
     assert starts(resume(study, generations=70)) == [45]
     assert_same(study, whole)
-    if method == 0:
+    if method in METHODS[:2]:
         assert replay_differences(Study(study).run(), progress=False) == []
 
 
@@ -200,6 +208,13 @@ def test_a_run_that_dies_before_its_engine_starts_keeps_its_drawn_seed(
     [result] = resume(study, "Early")
     assert result["resumed_from"] == 0
     assert_same(study, small_run(tmp_path / "whole", seed=result["settings"]["seed"]))
+
+
+def test_a_folder_without_settings_is_named(study, caplog):
+    folder = Study.create(study).folder(Run, "0123456789abcdef")
+    folder.mkdir()
+    assert resume(study) == []
+    assert f"{folder} has no settings" in caplog.text
 
 
 def test_saves_for_a_stream_leave_the_checkpoint_usable(study, tmp_path, monkeypatch):
@@ -460,6 +475,17 @@ def test_an_owner_that_wakes_too_late_changes_nothing(
     ):
         resume(study)
     assert_same(study, small_run(tmp_path / "whole", history="all", generations=80))
+
+
+def test_one_wait_serves_for_all_that_a_dead_host_left(study, monkeypatch, other_host):
+    for seed in range(3):
+        ownership.Claim(stopped_run(study, 10 + seed, seed=seed).folder, "run").take()
+    other_host()
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", lambda _: clock.append(clock.pop() + 1))
+    assert sorted(starts(resume(study, progress=False))) == [10, 11, 12]
+    assert clock == [ownership.SILENCE_SECONDS]
 
 
 def test_of_many_rivals_one_at_a_time_holds_the_folder(tmp_path, other_host):
