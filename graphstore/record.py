@@ -26,7 +26,7 @@ _MANIFEST_KEYS = frozendict(finished=bool, settings=dict, case_set=str, result=d
 _EARLY_KEYS = frozenset({*_MANIFEST_KEYS, "format", "behaviour", "versions", "problem_settings"})
 
 damage_log = logging.getLogger("phylolex.damage")
-"""Names each record that a result goes without. The command line then ends with status 1."""
+"""Names each record that a result goes without. After an error, a command ends with status 1."""
 
 type Entry = dict[str, Any]
 
@@ -73,6 +73,10 @@ class Record:
             self.manifest_text = path.read_bytes()
             self.manifest = unsealed(self.manifest_text, path, {self.kind, *_EARLY_KEYS})
             self._take_in_manifest()
+        except FileNotFoundError:
+            raise UnsavedError(
+                f"{path} is missing; if a command was interrupted, give it again"
+            ) from None
         except KeyError as error:
             raise UnreadableError(f"{path} is damaged: it lacks {error}") from None
         except (OSError, ValueError, TypeError) as error:
@@ -202,6 +206,10 @@ class SupersededError(PhylolexError):
 
 class UnreadableError(PhylolexError):
     """One of a record's files cannot be used, which is no reason to stop for the other records."""
+
+
+class UnsavedError(UnreadableError):
+    """The folder has no manifest, as before a first save."""
 
 
 class NewerFormatError(UnreadableError):
