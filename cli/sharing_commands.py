@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from phylolex.cli.notices import printable
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
-from phylolex.cli.output import print_json, print_table, print_text, printable
+from phylolex.cli.output import print_json, print_table, print_text
 from phylolex.evo import PhylolexError
 lazy from phylolex import graphstore
 lazy from phylolex.graphstore.sharing.choosing import named_records

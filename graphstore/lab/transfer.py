@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from phylolex.evo import PhylolexError
@@ -49,7 +50,7 @@ def push(
         for record in records:
             if found := faults(record):
                 raise PhylolexError(found[0])
-        plans = [_patiently(lambda each=each: _plan(mirror.graph, each)) for each in records]
+        plans = [_patiently(partial(_plan, mirror.graph, each)) for each in records]
         mirror.catch_up([r for r, plan in zip(records, plans, strict=True) if plan[0] != KEPT])
         ensure_indexes(mirror.graph, "RecordFile")
         return [
