@@ -106,7 +106,7 @@ def test_a_cut_off_push_is_never_taken_for_whole(graph, study, tmp_path, monkeyp
     longer, cuts = small_run(study, generations=40), 0
     monkeypatch.setattr(Graph, "change", fail_in_the_end)
     while True:
-        left[0] = 7 * cuts
+        left[0] = 9 * cuts
         try:
             assert outcomes(push(study)) == {longer.id: "replaced"}
             break

@@ -44,8 +44,8 @@ def upload(graph: Graph, record: Record, replaced: str | None) -> None:
     entries = {entry["file"]: entry for entry in record.entries()}
     for name in (MANIFEST, *entries):
         content = record.content(entries[name]) if name in entries else record.manifest_text
-        # A file ends with a part that is not full, even if that is empty.
-        for number, start in enumerate(range(0, len(content) + 1, PART_BYTES)):
+        # A file ends with an empty part.
+        for number, start in enumerate([*range(0, len(content), PART_BYTES), len(content)]):
             part, piece = f"{prefix}{name}/{number}", _Bytes(content[start : start + PART_BYTES])
             graph.change(_PUT.replace("LABEL", label), id=record.id, part=part, bytes=piece)
             parts += 1
@@ -59,9 +59,9 @@ def download(graph: Graph, record_id: str, digest: str, name: str = MANIFEST) ->
     """A file's parts. They may vanish meanwhile, if a longer record is pushed."""
     for number in count():
         match graph.values(_GET, id=record_id, part=f"{digest}/{name}/{number}"):
+            case [[b""]]:
+                return
             case [[bytes() as content]]:
                 yield content
-                if len(content) < PART_BYTES:
-                    return
             case _:
                 raise OvertakenError
