@@ -284,7 +284,7 @@ def test_the_command_survives_kill_9(study, monkeypatch, caplog):
     words = [PHYLOLEX, "assemble", study, "--nodes", "5000", "--checkpoint-every", "0.01"]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
         try:
-            wait_for(lambda: Study(study).ids(Assembly))
+            wait_for(lambda: Study(study).ids(Assembly) or process.poll())
         finally:
             process.kill()
     resume_graphs(study, progress=False)
