@@ -7,7 +7,7 @@ from typing import Any
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.record import MANIFEST, Record, damage_log
 from phylolex.graphstore.signals import StoppedError
 from phylolex.graphstore.study import Study, StudyPath
 lazy from phylolex.analysis.communities.assembling import finish_assembly
@@ -30,10 +30,11 @@ def resume_graphs(study: StudyPath, *, progress: bool = True) -> list[dict[str, 
             try:
                 if record := _unfinished(kind, folder):
                     results.append(_finish(home, kind, folder, record, progress))
+                    log.info("Finished %s %s.", kind.kind, folder.name)
             except StoppedError:
                 raise
             except PhylolexError as error:
-                log.warning("Cannot finish %s %s: %s", kind.kind, folder.name, error)
+                damage_log.warning("Cannot finish %s %s: %s", kind.kind, folder.name, error)
     return results
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from benchmarks import (
     assembly,
+    checkpoints,
     engine,
     exchange,
     landscaping,
     latency,
     loading,
+    packs,
     programs,
     queries,
     statistics,
@@ -34,6 +36,8 @@ PARTS = (
     "queries",
     "statistics",
     "exchange",
+    "packs",
+    "checkpoints",
     "latency",
 )
 REFERENCE_PROGRAMS = {
@@ -100,6 +104,10 @@ def main() -> None:
                     statistics.million_taxa(scratch, options.peer)
                 case "exchange":
                     exchange.million_taxa(scratch, options.peer)
+                case "packs":
+                    packs.million_taxa(scratch)
+                case "checkpoints":
+                    checkpoints.overhead(scratch)
                 case "latency":
                     latency.commands(scratch)
 

@@ -26,7 +26,7 @@ _INTERRUPTED = 130
 # Their modules take a while to import, so only the command that is called has its own loaded.
 _COMMANDS_WITH_SETTINGS = {
     "run": "Evolve a population, and record it in a study.",
-    "resume": "Finish a study's unfinished runs, or extend a finished one.",
+    "resume": "Finish a study's unfinished runs and graphs, or extend a finished run.",
     "landscape": "Sample the runs' mutants, into a phenotype mutation network.",
     "assemble": "Explore the communities that lexicase can reach, and give a verdict.",
     "check-prediction": "Compare where runs end with what an assembly graph predicts.",

@@ -10,7 +10,7 @@ from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
-lazy from phylolex import graphstore
+lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.resuming import ResumeError
 
 Seconds = Annotated[float, Parameter(help="Seconds between checkpoints.")]
@@ -66,13 +66,15 @@ def resume(
     neo4j: ServerUri = None,
     json: AsJson = False,
 ) -> None:
-    """Finish a study's unfinished runs, or extend a finished one.
+    """Finish a study's unfinished runs and graphs, or extend a finished run.
 
     Parameters
     ----------
     generations
         Take finished runs on as well, to this generation in all. It replaces their limits.
     """
+    if run is None:  # first, as a network can be finished only from its runs as they were
+        analysis.resume_graphs(study)
     with _quick_imports(stream):
         try:
             results = graphstore.resume(

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from phylolex.evo import PhylolexError, state
 from phylolex.evo.blueprint import Blueprint
 from phylolex.evo.engine import Evolution
 from phylolex.graphstore.pending import checked_content
+from phylolex.graphstore.record import parquet_file
 from phylolex.graphstore.saving import Files, parquet_of
 
 CHECKPOINT = "checkpoint.zip"
@@ -77,7 +77,7 @@ def read_checkpoint(folder: Path, blueprint: Blueprint) -> Checkpoint:
             header = json.loads(archive.read(_HEADER))
             _require_fit(header, blueprint)
             state.restore(evolution, header["outline"], archive.read)
-            series = pq.ParquetFile(pa.BufferReader(archive.read(_SERIES))).read()
+            series = parquet_file(archive.read(_SERIES)).read()
     except UnusableError, MemoryError:
         raise
     except Exception as error:  # a damaged zip can raise nearly anything

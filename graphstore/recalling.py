@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from phylolex.evo import PhylolexError
 from phylolex.evo.blueprint import BEHAVIOUR_VERSION, Blueprint, names_files
 from phylolex.evo.problems.catalogue import CaseColumns
 from phylolex.graphstore.pending import Pending, checked_content
+from phylolex.graphstore.record import parquet_file
 from phylolex.graphstore.study import Run
 
 
@@ -45,7 +43,7 @@ def recall(folder: Path, asked: Pending, generations: int | None = None) -> Blue
 def _cases(folder: Path, asked: Pending) -> CaseColumns:
     [entry] = asked.tables["cases"]
     try:
-        table = pq.ParquetFile(pa.BufferReader(checked_content(folder, entry))).read()
+        table = parquet_file(checked_content(folder, entry)).read()
     except PhylolexError as error:
         raise PhylolexError(f"{error}; `phylolex run` with the run's files repairs it") from None
     if "nk" in asked.settings:  # which may have a million rows

@@ -189,7 +189,14 @@ class Record:
         return content
 
     def _read(self, entry: Entry, columns: list[str] | None) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.content(entry))).read(columns)
+        return parquet_file(self.content(entry)).read(columns)
+
+
+def parquet_file(content: bytes) -> pq.ParquetFile:
+    # A copy, as an Arrow thread that lets go of Python's bytes while Python exits hangs it.
+    sink = pa.BufferOutputStream()
+    sink.write(content)
+    return pq.ParquetFile(pa.BufferReader(sink.getvalue()))
 
 
 def what_differs(records: Sequence[Record], ignored: Container[str] = ()) -> list[str]:

@@ -146,10 +146,10 @@ class _Schedule:
 
     def checkpoint_if_due(self, now: float) -> None:
         if now >= self._next_checkpoint:
-            started = _clock_less_compiling()
+            started = clock_less_compiling()
             self._recorder.checkpoint()
             self._save()
-            pause = _WORK_PER_CHECKPOINT * (_clock_less_compiling() - started)
+            pause = _WORK_PER_CHECKPOINT * (clock_less_compiling() - started)
             self._next_checkpoint = time.monotonic() + max(self._interval, pause)
 
     def feed_if_due(self, now: float) -> None:
@@ -164,7 +164,7 @@ class _Schedule:
             self._feed.announce_record()
 
 
-def _clock_less_compiling() -> float:
+def clock_less_compiling() -> float:
     return time.monotonic() - (time.thread_time() - work_seconds())
 
 

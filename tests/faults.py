@@ -186,7 +186,7 @@ class Trials:
 
     def fill_disk(self):
         """A small file system if this user may mount one, and else a limit on the size of files."""
-        disk, settings = self.new_study(), SETTINGS | {"seed": 5}
+        disk, settings = self.new_study(), SETTINGS | {"seed": 5, "history": "all"}
         disk.mkdir()
         mounting = ["mount", "-t", "tmpfs", "-o", "size=600k", "tmpfs", disk]
         is_mounted = subprocess.run(mounting, capture_output=True).returncode == 0

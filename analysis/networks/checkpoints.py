@@ -16,7 +16,7 @@ from phylolex.evo.settings import Options
 from phylolex.graphstore.building import CHECKPOINT, Building, checkpoint_folder
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.record import Record
-from phylolex.graphstore.runner import _clock_less_compiling
+from phylolex.graphstore.runner import clock_less_compiling
 from phylolex.graphstore.signals import StoppedError, signals_deferred
 
 log = logging.getLogger(__name__)
@@ -82,9 +82,9 @@ class Checkpoints:
         """Call `save` if it is time to. After a signal that is now, and the work ends."""
         if not self.is_stopping and time.monotonic() < self._due:
             return
-        started = _clock_less_compiling()
+        started = clock_less_compiling()
         save()
-        pause = max(self._seconds, _WORK_FOR_A_SAVE * (_clock_less_compiling() - started))
+        pause = max(self._seconds, _WORK_FOR_A_SAVE * (clock_less_compiling() - started))
         self.holds_progress, self._due = True, time.monotonic() + pause
         if self.is_stopping:
             raise StoppedError

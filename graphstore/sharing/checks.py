@@ -1,12 +1,11 @@
 """Whether a record is whole, and keeps the rules of its kind."""
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.record import MANIFEST, Entry, Record, SupersededError
+from phylolex.graphstore.record import MANIFEST, Entry, Record, SupersededError, parquet_file
 from phylolex.graphstore.sharing.rules import BrokenRuleError
 from phylolex.graphstore.study import Run
 lazy from phylolex.graphstore.sharing.graph_rules import check_assembly, check_network
@@ -54,7 +53,7 @@ def _file_faults(record: Record) -> list[str]:
 def _check_file(table: str, entry: Entry, content: bytes) -> None:
     if entry["file"] != f"{table}-{entry['sha256'][:12]}.parquet":
         raise ValueError("it is not named after its table and its checksum")
-    file = pq.ParquetFile(pa.BufferReader(content))
+    file = parquet_file(content)
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     if not entry["rows"] == file.metadata.num_rows == sum(group.num_rows for group in groups):
         raise ValueError(f"it does not have the {entry['rows']:,} rows that the manifest says")
