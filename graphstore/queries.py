@@ -197,6 +197,8 @@ def _answer(mirror: Mirror, statement: Query, values: dict[str, Any], write: boo
     for status in summary.gql_status_objects:
         if status.raw_classification == "UNRECOGNIZED":
             log.warning("Neo4j: %s", status.status_description)
+    if summary.counters.contains_updates:
+        log.info("This change is in Neo4j alone. Notes and tags also travel in packs and pushes.")
     if summary.counters.nodes_deleted or summary.counters.relationships_deleted:
         mirror.doubt()
     return answer
