@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -205,7 +206,7 @@ class Trials:
                 done = command(*words, preexec_fn=None if is_mounted else limit)
                 assert done.returncode == 1, done.stderr
                 assert "Traceback" not in done.stderr
-                assert any(cause in done.stderr for cause in ("space", "too large")), done.stderr
+                assert re.search("No space|no room|too large", done.stderr), done.stderr
                 assert_sound(disk / "a")
             assert not (disk / "copy.pack").exists()
             shutil.copytree(disk / "a", roomy := self.new_study())
