@@ -21,7 +21,7 @@ from phylolex.graphstore.sharing.rules import (
 
 EDIT_KINDS = ("operation", "argument", "insert", "delete", "slip-repeat", "slip-delete")
 """The engine's own list would load numba."""
-_GROWTH = np.array([0, 0, 1, -1, 1, -1])  # by kind, for each instruction of the edit's length
+_GROWTH = np.array([0, 0, 1, -1, 1, -1], np.int8)  # by kind, for each instruction
 _INSERT, _FIRST_SLIP = EDIT_KINDS.index("insert"), EDIT_KINDS.index("slip-repeat")
 _FILES = ("nk", "train", "test", "cases")
 
@@ -39,7 +39,9 @@ def check_settings(settings: dict[str, Any]) -> None:
         value, parsed = given[name], getattr(taken, name)
         is_as_given = type(value) is type(parsed) or (type(value), type(parsed)) == (int, float)
         require(is_as_given and value is not None, MANIFEST, f"its {name} has the wrong type")
-    if is_synthesis(settings["problem"]):
+    is_of_programs = is_synthesis(settings["problem"])
+    require(is_of_programs == ("operations" in settings), MANIFEST, "its operations are not valid")
+    if is_of_programs:
         require_keys(settings, ("max_length", "max_steps", "mutation_rate", "slip_rate"))
         names, labels = settings["operations"], settings["labels"]
         is_text = all(isinstance(word, str) for word in names + labels)
@@ -99,28 +101,31 @@ def check_words(code: np.ndarray, settings: dict[str, Any], part: str) -> None:
 
 
 class Edits:
-    """Rows of edits, each with the number of the genotype that it changes, in that order."""
+    """Rows of edits, each with the number of the genotype that it changes. Each one's adjoin."""
 
     def __init__(self, kinds: np.ndarray, table: pa.Table, owners: np.ndarray, part: str) -> None:
         require(within(kinds, 0, len(EDIT_KINDS) - 1), part, "an edit is of no known kind")
-        self._kinds, self._owners, self._part = kinds, owners, part
-        self._starts, self._counts = (
-            table[name].to_numpy().astype(np.int64) for name in ("position", "length")
-        )
-        is_plain = (self._counts == 1) | (kinds >= _FIRST_SLIP) & (self._counts > 1)
-        require(is_plain & (self._starts >= 0), part, "an edit's place is out of range")
-        self._growth = _GROWTH[kinds] * self._counts
+        self._starts, counts = (table[name].to_numpy() for name in ("position", "length"))
+        is_plain = ((counts == 1) | (kinds >= _FIRST_SLIP)).all() and within(counts, 1, MAX_LENGTH)
+        is_plain = is_plain and within(self._starts, 0, MAX_LENGTH)
+        require(is_plain, part, "an edit's place is out of range")
+        self._part, self._spans = part, counts * (kinds != _INSERT)
+        self._growth = _GROWTH[kinds] * counts
+        self._firsts = np.flatnonzero(np.diff(owners, prepend=-1) != 0)
+        self._owners = owners[self._firsts]
 
     def growth(self, genotypes: int) -> np.ndarray:
-        return np.bincount(self._owners, self._growth, genotypes).astype(np.int64)
+        totals = np.zeros(genotypes, np.int64)
+        totals[self._owners] = np.add.reduceat(self._growth, self._firsts, dtype=np.int64)
+        return totals
 
     def check_fit(self, lengths_before: np.ndarray, longest: int) -> None:
-        grown = self._growth.cumsum() - self._growth
-        before = (
-            lengths_before[self._owners] + grown - grown[self._owners.searchsorted(self._owners)]
-        )
-        ends = self._starts + np.where(self._kinds == _INSERT, 0, self._counts)
         after = lengths_before + self.growth(len(lengths_before))
-        fits = (ends <= before).all() and within(after, 1, longest)
-        fits = fits and within(before + self._growth, 0, MAX_LENGTH)
+        # One running sum gives the length after each edit, if it jumps where the genotype changes.
+        lengths = self._growth.astype(np.int64)
+        lengths[self._firsts] += lengths_before[self._owners]
+        lengths[self._firsts[1:]] -= after[self._owners[:-1]]
+        lengths.cumsum(out=lengths)
+        fits = within(after, 1, longest) and within(lengths, 0, MAX_LENGTH)
+        fits = fits and (self._starts + self._spans + self._growth <= lengths).all()
         require(fits, self._part, "an edit does not fit its genotype")

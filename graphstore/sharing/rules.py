@@ -20,7 +20,7 @@ class BrokenRuleError(Exception):
 
 def require(holds: object, part: str, otherwise: str) -> None:
     """`holds` may be an array, which must be true throughout."""
-    if not np.all(holds):  # type: ignore[call-overload]
+    if not (holds.all() if isinstance(holds, np.ndarray) else holds):
         raise BrokenRuleError(part, otherwise)
 
 
@@ -45,7 +45,8 @@ def typed_table(
 ) -> pa.Table:
     """The table, if it has these columns, and missing values only in `gaps`."""
     require(record.manifest["tables"].get(name), MANIFEST, f"it lists no table {name}")
-    table = record.table(name)
+    # Sorting the files of mutations would take longer than all their rules.
+    table = Record.table(record, name) if name == "mutations" else record.table(name)
     names = table.column_names[: len(types)] if more else table.column_names
     require(names == list(types), name, f"its columns should be {', '.join(types)}")
     for column, allowed in types.items():

@@ -1,6 +1,7 @@
 """The rules of a run, ours or imported."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,6 @@ from phylolex.graphstore.study import HISTORIES, MEASURES, Run
 from phylolex.graphstore.tables import EDGES, SERIES, TAXA
 lazy from phylolex.evo.programs.program import ARGUMENT_LIMIT
 lazy from phylolex.evo.programs.words import LARGEST_TAG, Language
-lazy from phylolex.evo.settings import is_synthesis
 lazy from phylolex.graphstore.sharing import problem_rules
 
 _SETTINGS = ("sampling", "rate", "estimator", "population", "mutation_rate", "seed", "taxa")
@@ -130,20 +130,25 @@ def _check_ours(run: Run) -> None:
     settings = run.manifest["settings"]
     require_keys(settings, _SETTINGS)
     require_keys(run.result, ("solved", "winner"))
-    problem_rules.check_settings(settings)
-    cases = problem_rules.checked_case_count(run, settings)
-    _check_series(run, settings["series_every"])
-    gaps = {"destruction_time", "phenotype"}
-    tree = _Phylogeny(run, typed_table(run, "taxa", types_of(TAXA), gaps))
-    tree.check_phenotypes(run, checked_phenotypes(run, cases, {}))
-    if run.history == "none":
-        require(not len(tree.ids), "taxa", "it should be empty, as the history is none")
+    is_of_programs = "operations" in settings
+    with ThreadPoolExecutor(1) as pool:  # reading them takes as long as all the rest
+        types = _PROGRAM_MUTATIONS if is_of_programs else _SITE_MUTATIONS
+        reading = pool.submit(typed_table, run, "mutations", types)
+        problem_rules.check_settings(settings)
+        cases = problem_rules.checked_case_count(run, settings)
+        _check_series(run, settings["series_every"])
+        gaps = {"destruction_time", "phenotype"}
+        tree = _Phylogeny(run, typed_table(run, "taxa", types_of(TAXA), gaps))
+        tree.check_phenotypes(run, checked_phenotypes(run, cases, {}))
+        if run.history == "none":
+            require(not len(tree.ids), "taxa", "it should be empty, as the history is none")
+        else:
+            _check_lives(run, tree, settings["population"])
+    mutations = reading.result()
+    owners = _owners(run, tree, mutations)
+    if is_of_programs:
+        _check_edits(tree, mutations, owners, settings)
     else:
-        _check_lives(run, tree, settings["population"])
-    if is_synthesis(settings["problem"]):
-        _check_edits(run, tree, settings)
-    else:
-        mutations, _ = _mutations(run, tree, _SITE_MUTATIONS)
         sites, values = mutations["site"].to_numpy(), mutations["value"].to_numpy()
         is_gene = (values == 0) | (values == 1) if settings["problem"] == "nk" else values == values
         require(within(sites, 0, cases - 1) and is_gene.all(), "mutations", "one is out of range")
@@ -184,15 +189,18 @@ def _check_lives(run: Run, tree: _Phylogeny, population: int) -> None:
     tree.check_winner(run, living)
 
 
-def _mutations(run: Run, tree: _Phylogeny, types: Types) -> tuple[pa.Table, np.ndarray]:
-    mutations = typed_table(run, "mutations", types)
+def _owners(run: Run, tree: _Phylogeny, mutations: pa.Table) -> np.ndarray:
     owners = rows_of(mutations["taxon"].to_numpy(), tree.ids, "mutations")
-    require(owners[1:] >= owners[:-1], "mutations", "its taxa are out of order")
-    return mutations, owners
+    in_turn = owners[np.diff(owners, prepend=-1) != 0]
+    is_merged = len(run.manifest["tables"]["mutations"]) > 1  # then readers sort them
+    is_in_order = np.bincount(in_turn).max(initial=0) <= 1 if is_merged else is_increasing(in_turn)
+    require(is_in_order, "mutations", "its taxa are out of order")
+    return owners
 
 
-def _check_edits(run: Run, tree: _Phylogeny, settings: dict[str, Any]) -> None:
-    mutations, owners = _mutations(run, tree, _PROGRAM_MUTATIONS)
+def _check_edits(
+    tree: _Phylogeny, mutations: pa.Table, owners: np.ndarray, settings: dict[str, Any]
+) -> None:
     operations = Language(settings["operations"]).codes
     is_valid = operations.keys() >= {*pc.unique(mutations["operation"]).to_pylist()}
     is_valid &= within(mutations["tag"].to_numpy(), 0, LARGEST_TAG)
