@@ -71,7 +71,7 @@ def rows_of(wanted: np.ndarray, ids: np.ndarray, part: str) -> np.ndarray:
     message = "it names a taxon that is not recorded"
     require(within(wanted, ids[0], ids[-1]) if len(ids) else not len(wanted), part, message)
     if not len(ids) or int(ids[-1]) - int(ids[0]) == len(ids) - 1:
-        return wanted - int(ids[:1].sum())
+        return np.asarray(wanted - ids[:1].sum())
     rows = ids.searchsorted(wanted)
     require(ids[rows] == wanted, part, message)
     return rows
