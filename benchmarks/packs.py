@@ -9,7 +9,7 @@ from benchmarks.harness import Timed, phylolex, print_table
 _REPEATS = 3
 _RUNS = frozendict(
     diagnostic="--generations 4000",
-    program="--problem median --sampling down-sample --rate 0.01 --generations 1500 "
+    program="--problem median --sampling down-sample --rate 0.01 --generations 2250 "
     "--mutation-rate 0.004",
 )
 
