@@ -2,11 +2,11 @@
 
 import logging
 
-from phylolex.cli.output import _CONTROL_CHARACTERS
+from phylolex.cli.output import CONTROL_CHARACTERS
 
 
 def printable(text: str) -> str:
-    return "\n".join(line.translate(_CONTROL_CHARACTERS) for line in text.split("\n"))
+    return "\n".join(line.translate(CONTROL_CHARACTERS) for line in text.split("\n"))
 
 
 def as_printable(record: logging.LogRecord) -> bool:

@@ -13,7 +13,7 @@ lazy from phylolex.graphstore.spreadsheets import guarded
 
 _ROWS_ON_A_TERMINAL = 40
 # Stored text must not be able to send commands to a terminal.
-_CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
 def _json(value: Any) -> str:
@@ -53,12 +53,12 @@ def _cell(value: Any) -> str:
             return f"[{', '.join(map(_cell, value))}]"
         case dict():
             return f"{{{', '.join(f'{_cell(k)}: {_cell(v)}' for k, v in value.items())}}}"
-    return str(value).translate(_CONTROL_CHARACTERS)
+    return str(value).translate(CONTROL_CHARACTERS)
 
 
 def print_text(text: str) -> None:
     """Lines that end in newlines, and may have tabs."""
-    print(text.translate(_CONTROL_CHARACTERS | {ord(kept): kept for kept in "\n\t"}), end="")
+    print(text.translate(CONTROL_CHARACTERS | {ord(kept): kept for kept in "\n\t"}), end="")
 
 
 def print_fields(fields: Mapping[str, Any]) -> None:

@@ -23,6 +23,7 @@ class Graph:
     def __init__(self, driver: neo4j.Driver, address: Address) -> None:
         self._driver = driver
         self.address = address
+        self.is_shared = False
         # On a cluster, this lets each session see what the ones before it wrote.
         self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
 

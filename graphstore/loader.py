@@ -15,7 +15,7 @@ from phylolex.graphstore.record import Record, SupersededError
 from phylolex.graphstore.schema import ensure_schema
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree_loader import TreeLoader
-from phylolex.graphstore.writer import OvertakenError
+from phylolex.graphstore.writer import OutrankedError, OvertakenError
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,8 @@ class Loader:
                 if isinstance(latest, Run):
                     return self._trees.load(latest, bar)
                 return self._parts.load(latest, bar)
+            except OutrankedError:
+                return None
             except SupersededError:
                 continue
             except OvertakenError:

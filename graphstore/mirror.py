@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 lazy import webbrowser
 
 from phylolex.evo import PhylolexError
@@ -13,8 +13,9 @@ from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.connection import Graph, connect
 from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.network import Network
+from phylolex.graphstore.precedence import Node, gives_way
 from phylolex.graphstore.record import Record
-from phylolex.graphstore.study import HISTORIES, Run, Study, StudyPath
+from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.loader import Loader
 lazy from phylolex.graphstore.progress import ProgressBar
 lazy from phylolex.graphstore.removal import remove
@@ -33,22 +34,12 @@ _PRESENT = """
 CALL () {{ MATCH {0} RETURN count(x) AS held }}
 OPTIONAL MATCH (r:{label}) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
 WITH held, collect(r) AS records, sum(CASE WHEN r.record IS NOT NULL THEN r.{1} END) AS due
-RETURN [r IN records | [r.id, r.record, r.finished, r.{1},
-                        r.annotations_digest, r.generation, r.history, r.phenotypes]],
+RETURN [r IN records | r {{.id, .record, .finished, .annotations_digest, .generation, .history,
+                          .phenotypes, size: r.{1}}}],
        held < due"""
 _DOUBT = """
 MATCH (r:{label}) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"""
 _SETTLED = "MATCH (r:{}) WHERE r.id IN $ids AND r.record IS NOT NULL RETURN r.id, r.revision"
-
-
-class _Loaded(NamedTuple):
-    record: str | None = None
-    finished: bool = False
-    size: int | None = None  # known once a whole save has been delivered
-    notes: str | None = None  # their digest; this and the rest are a run's
-    generation: int = -1
-    history: str = "none"
-    has_phenotypes: bool = False
 
 
 def every_record(study: Study) -> list[Record]:
@@ -59,7 +50,7 @@ class Mirror:
     """The graph on the user's server, or with no address on the study's private one."""
 
     def __init__(self, graph: Graph, study: Study, *, private: bool, progress: bool) -> None:
-        self.graph = graph
+        self.graph, graph.is_shared = graph, not private
         self._study, self._private, self._progress = study, private, progress
         self._loader: Loader | None = None
 
@@ -82,7 +73,7 @@ class Mirror:
 
     def _catch_up(self, kind: type[Record], records: list[Record]) -> list[str]:
         present = self._present(kind)
-        due = [each for each in records if self._is_due(each, present.get(each.id, _Loaded()))]
+        due = [each for each in records if self._is_due(each, present.get(each.id, {}))]
         if due:
             self._loader = self._loader or Loader(self.graph)
             size, unit = ("taxa", "taxa") if kind is Run else ("edges", "nodes and edges")
@@ -90,10 +81,10 @@ class Mirror:
             with ProgressBar("Loading Neo4j", total, unit, shown=self._progress) as bar:
                 for record in due:
                     # A stream that has delivered a whole save need not be waited for.
-                    is_usable = present.get(record.id, _Loaded()).size is not None
+                    is_usable = present.get(record.id, {}).get("size") is not None
                     self._loader.load(record, bar, wait=not (is_usable and record.is_being_made()))
         for run in records if kind is Run else ():
-            self._annotate(run, present.get(run.id, _Loaded()).notes)
+            self._annotate(run, present.get(run.id, {}).get("annotations_digest"))
         return [record.id for record in due]
 
     def _annotate(self, run: Record, held: str | None) -> None:
@@ -111,25 +102,19 @@ class Mirror:
                 remove(self.graph, kind, record_id)
                 marker.unlink(missing_ok=True)
 
-    def _present(self, kind: type[Record]) -> dict[str, _Loaded]:
+    def _present(self, kind: type[Record]) -> dict[str, Node]:
         statement = _PRESENT.format(*_BULK[kind.kind], label=kind.kind.title())
         [[states, has_lost_some]] = self.graph.values(statement)
         if has_lost_some and self._private:  # such as by a deletion in Neo4j Browser
             self._doubt(kind)
             [[states, _]] = self.graph.values(statement)
-        present = {record_id: _Loaded(*state) for record_id, *state in states}
+        present = {node["id"]: node for node in states}
         if self._private and (strays := sorted(present.keys() - set(self._study.ids(kind)))):
             log.warning("The graph has %s that the study lacks: %s", kind.plural, ", ".join(strays))
         return present
 
-    def _is_due(self, record: Record, loaded: _Loaded) -> bool:
-        # Colleagues share a server, and one of them may have taken the same record further.
-        if loaded.record and not self._private and (lead := _lead(loaded, record)):
-            log.warning(
-                "The server keeps its own record of %s %s: %s.", record.kind, record.id, lead
-            )
-            return False
-        return loaded.record != record.digest
+    def _is_due(self, record: Record, node: Node) -> bool:
+        return node.get("record") != record.digest and not gives_way(self.graph, node, record)
 
     @contextlib.contextmanager
     def steady(self, records: Sequence[Record]) -> Iterator[None]:
@@ -166,17 +151,6 @@ class Mirror:
     def _doubt(self, kind: type[Record]) -> None:
         if digests := [record.digest for record in self._study.records(kind)]:
             self.graph.change(_DOUBT.format(label=kind.kind.title()), records=digests)
-
-
-def _lead(loaded: _Loaded, record: Record) -> str | None:
-    """What the server's record has that the study's lacks, if anything."""
-    if not isinstance(record, Run) or record.is_imported:
-        return "it is finished" if loaded.finished and not record.finished else None
-    is_fuller = HISTORIES.index(loaded.history) > HISTORIES.index(record.history)
-    is_fuller |= bool(loaded.has_phenotypes) and not record.has_phenotypes
-    if loaded.generation > record.generation or is_fuller:
-        return f"to generation {loaded.generation}, history {loaded.history}"
-    return None
 
 
 def load(study: StudyPath, *, neo4j: str | None = None, progress: bool = True) -> list[str]:

@@ -75,7 +75,7 @@ class Saver:
     def put(self, file: str, content: bytes | memoryview) -> None:
         """Replace a file that names others, for good, before any that it named may go."""
         self._place(file, content)
-        _sync_folder(self.folder)
+        sync_folder(self.folder)
 
     def _place(self, file: str, content: bytes | memoryview) -> None:
         self.confirm_held()
@@ -129,7 +129,7 @@ def write_durably(path: Path, content: bytes | memoryview, by_way_of: Path | Non
         raise
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

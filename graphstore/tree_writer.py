@@ -60,7 +60,8 @@ _UPDATE = """
 UNWIND $rows AS row
 MATCH (t:Taxon {run: $run, id: row.id}) USING INDEX SEEK t:Taxon(run, id)
 SET t += row
-FOREACH (_ IN CASE WHEN row.destruction_time IS NOT NULL THEN [1] END | REMOVE t:Living)"""
+FOREACH (_ IN CASE WHEN row.members = 0 THEN [1] END | REMOVE t:Living)
+FOREACH (_ IN CASE WHEN row.members > 0 THEN [1] END | SET t:Living)"""
 # Neo4j gives readers no snapshot, and a commit removes edges before nodes. A reader could catch
 # a taxon without its edge, so a taxon loses its properties one transaction before it is deleted.
 _RETIRE = """

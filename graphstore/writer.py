@@ -14,6 +14,7 @@ from typing import Any
 import neo4j
 
 from phylolex.graphstore.connection import Graph
+from phylolex.graphstore.precedence import gives_way
 from phylolex.graphstore.record import Record
 
 _OPEN = """
@@ -25,6 +26,10 @@ WITH guard CALL (guard) { WORK RETURN count(*) AS done }
 RETURN guard.revision, done"""
 _BOOKKEEPING = ("id", "revision", "own_properties", "pushed", "label", "annotations_digest")
 UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
+
+
+class OutrankedError(Exception):
+    """The graph has a better record, which stays."""
 
 
 class OvertakenError(Exception):
@@ -67,6 +72,8 @@ class Writer:
             description=self._listed(description | UNDER_WAY),
             revision=secrets.randbits(60),
         )
+        if gives_way(graph, self._found, record):  # it came since the caller looked
+            raise OutrankedError
         self._names.update(self._found.get("own_properties", ()))
         self._guard = Guard(f"MATCH (guard:{label} {{id: ${record.kind}}})", revision)
 

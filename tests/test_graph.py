@@ -183,6 +183,15 @@ def test_other_runs_other_labels_and_a_longer_record_are_left_alone(graph, study
     assert found == [[1]]
 
 
+def test_a_shorter_record_can_take_over_from_a_cut_off_longer_one(graph, study, tmp_path):
+    longer, shorter = small_run(study, generations=90), small_run(tmp_path / "b", generations=30)
+    load(study)
+    graph.values("MATCH (r:Run {id: $id}) SET r.record = null", id=longer.id)
+    for run in (shorter, longer):
+        load(run.folder.parents[1])
+        assert_graph_equals(graph, run)
+
+
 def test_a_reader_sees_a_stream_advance_and_never_an_orphan(graph, study, real_server):
     login = real_server.password and (real_server.username, real_server.password)
     seen = set()

@@ -9,7 +9,7 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import NOTES, merge_notes, read_notes
 from phylolex.graphstore.pending import PENDING
 from phylolex.graphstore.record import MANIFEST, NewerFormatError, Record, SupersededError
-from phylolex.graphstore.saving import Saver, _sync_folder
+from phylolex.graphstore.saving import Saver, sync_folder
 from phylolex.graphstore.sharing.checks import faults
 from phylolex.graphstore.sharing.choosing import chosen_records
 from phylolex.graphstore.sharing.comparing import covers, difference
@@ -92,7 +92,7 @@ class _Plan:
         for entry in incoming.entries():
             saver.put(entry["file"], incoming.content(entry))
         saver.put(MANIFEST, incoming.manifest_text)
-        _sync_folder(folder.parent)
+        sync_folder(folder.parent)
 
     def _add_notes(self) -> None:
         try:
