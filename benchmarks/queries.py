@@ -43,7 +43,7 @@ def _questions(run: Run, other: str) -> dict[str, tuple[str, dict[str, Any]]]:
         "first-solved": {"threshold": 0.9},
         "alive-at": {"time": 500},
         "shared-phenotypes": {"other": other},
-        "phenotype-taxa": {"phenotype": run.table("taxa", ["phenotype"])[0][-1].as_py()},
+        "phenotype-taxa": {"phenotype": run.table("taxa")["phenotype"][-1].as_py()},
         "compare-runs": {},
         "descendants, up to 200,000": {"taxon": clade},
         "descendants, of the winner's founder": {"taxon": int(tree.ids[line[0]])},

@@ -16,18 +16,21 @@ CALL (ids, found, chains) {
   WITH reduce(common = ids[0], next IN ids[1..] |
     reduce(pair = [common, next], move IN range(1, 200) |
       CASE WHEN pair[0] <> pair[1] THEN COLLECT {
-        UNWIND pair AS id
-        MATCH (t:Taxon {run: $run, id: id}) USING INDEX SEEK t:Taxon(run, id)
-        WITH t LIMIT 2
-        MATCH (jump:Taxon {run: $run, id: t.jump}) USING INDEX SEEK jump:Taxon(run, id)
-        WITH t, jump ORDER BY t.depth
-        WITH collect(t {.id, .depth, .jump, lands: jump.depth,
-                        parent: [(t)<-[:PARENT_OF]-(parent) | parent.id][0]}) AS both
-        WITH both[0] AS high, both[1] AS low WHERE low.depth > 0
-        RETURN CASE WHEN low.lands >= high.depth THEN [high.id, low.jump]
-                    WHEN low.depth > high.depth THEN [high.id, low.parent]
-                    WHEN low.jump <> high.jump THEN [high.jump, low.jump]
-                    ELSE [high.parent, low.parent] END
+        MATCH (high:Taxon {run: $run, id: pair[0]}) USING INDEX SEEK high:Taxon(run, id)
+        WITH high LIMIT 1
+        MATCH (low:Taxon {run: $run, id: pair[1]}) USING INDEX SEEK low:Taxon(run, id)
+        WITH high, low LIMIT 1
+        MATCH (landing:Taxon {run: $run, id: low.jump}) USING INDEX SEEK landing:Taxon(run, id)
+        OPTIONAL MATCH (high)<-[:PARENT_OF]-(above_high)
+        OPTIONAL MATCH (low)<-[:PARENT_OF]-(above_low)
+        RETURN CASE
+          WHEN low.depth < high.depth THEN [low.id, high.id]
+          WHEN low.depth = 0 THEN null
+          WHEN landing.depth >= high.depth THEN [high.id, low.jump]
+          WHEN low.depth > high.depth THEN [high.id, above_low.id]
+          WHEN low.jump <> high.jump THEN [high.jump, low.jump]
+          ELSE [above_high.id, above_low.id]
+        END
       }[0] ELSE pair END
     )[0]) AS common
   MATCH (t:Taxon {run: $run, id: common}) USING INDEX SEEK t:Taxon(run, id)
