@@ -68,6 +68,7 @@ def import_(
     score: str | None = None,
     phenotype: str | None = None,
     history: Literal["all", "pruned"] | None = None,
+    living: Literal["latest"] | None = None,
     label: str | None = None,
     json: AsJson = False,
 ) -> None:
@@ -80,15 +81,18 @@ def import_(
     split
         A column that tells a file's trees apart. Give it once for each column.
     score
-        The column of scores. By default score, or else fitness.
+        The column of scores. By default score, or else fitness. A vector counts as its sum.
     phenotype
         The column of phenotypes. By default phenotype.
     history
         Whether the files have all taxa that ever lived, or only the living and their ancestors.
+    living
+        For files that do not say who lives: those born at the last time do, not all the leaves.
     label
         A name for the run. By default the file's.
     """
     options: dict[str, Any] = {"score": score, "phenotype": phenotype, "history": history}
+    options["living"] = living
     with hidden("pandas"):  # pyarrow imports it if it can
         runs = graphstore.import_files(study, *files, split=split or (), label=label, **options)
     settings = ("history", "source", "tree") if json else ("history",)

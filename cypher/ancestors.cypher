@@ -9,8 +9,9 @@ WITH last LIMIT 1
 MATCH path = (last)<-[:PARENT_OF*]-(t)
 // Asked only for the shortest length, Neo4j visits each ancestor once and builds no path.
 WITH t, min(length(path)) AS steps
-WITH t {.id, .origin_time, .destruction_time, .score} AS t, steps,
+WITH t {.id, .origin_time, .destruction_time, .score, .name, .source_id} AS t, steps,
      [(t)<-[:PARENT_OF]-(parent) | parent.id] AS parents
 RETURN t.id AS id, steps AS steps, parents AS parents,
-       t.origin_time AS origin_time, t.destruction_time AS destruction_time, t.score AS score
+       t.origin_time AS origin_time, t.destruction_time AS destruction_time, t.score AS score,
+       coalesce(t.name, t.source_id) AS name
 ORDER BY steps, id

@@ -13,5 +13,6 @@ CALL () {
   RETURN count(t) AS founders
 }
 RETURN size(r.mrca) > 0 AS coalesced, r.mrca AS mrca, origin_time AS origin_time,
-       r.generation - origin_time AS time_ago, r.takeover_time AS takeover_time,
+       CASE WHEN 'origin_time' IN r.known THEN r.generation - origin_time END AS time_ago,
+       r.takeover_time AS takeover_time,
        r.living_taxa AS living_taxa, founders AS founders_left

@@ -2,6 +2,7 @@
 // $run: the run's id [the study's only run]
 // $taxon: the taxon [the winner]
 // $limit: how many taxa of its lineage to show, each with its children [20]
+// On a pruned run: children with no living descendants are left out; --history all records them.
 MATCH (r:Run {id: $run})
 WITH coalesce($taxon, r.winner) AS id
 MATCH (last:Taxon {run: $run, id: id}) USING INDEX SEEK last:Taxon(run, id)

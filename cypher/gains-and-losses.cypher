@@ -10,8 +10,13 @@ MATCH (last:Taxon {run: $run, id: id}) USING INDEX SEEK last:Taxon(run, id)
 WITH last LIMIT 1
 MATCH (last)<-[:PARENT_OF*0..]-(t)
 WITH DISTINCT t
+// Cypher cannot raise an error, but a date that does not parse shows its text.
+WITH t, CASE WHEN t.score IS NULL
+  THEN date('Run ' + $run + ' has no score for taxon ' + toString(t.id) +
+            ' of this lineage, so its gains and losses are unknown.').year
+  ELSE t.score END AS score
 MATCH (t)<-[:PARENT_OF]-(parent)
-WITH t, parent, t.score - parent.score AS change
+WITH t, parent, score - parent.score AS change
 WHERE change > 0 OR change < 0
 WITH t, parent, change ORDER BY abs(change) DESC, t.id, parent.id
 WITH change > 0 AS is_gain, collect([t, parent, change])[..coalesce(toInteger($limit), 5)] AS steps

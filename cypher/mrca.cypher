@@ -51,5 +51,6 @@ CALL (ids, found, chains) {
   RETURN t
 }
 RETURN t.id AS id, t.depth AS depth, t.origin_time AS origin_time,
-       t.destruction_time AS destruction_time, t.score AS score
+       t.destruction_time AS destruction_time, t.score AS score,
+       coalesce(t.name, t.source_id) AS name
 ORDER BY id

@@ -1,4 +1,4 @@
-// Which phenotypes arose more than once, each time in a taxon whose parents did not have it?
+// Which phenotypes arose more than once, in taxa whose parents lacked them? Founders count as once.
 // $run: the run's id [the study's only run]
 // $limit: how many phenotypes to show, the most frequent first [100]
 // $accept_pruned: true takes a pruned run, and answers for the living and their ancestors [false]

@@ -1,4 +1,4 @@
-// Which phenotypes did two runs both have? Only runs on the same cases can share any.
+// Which phenotypes did two runs both have? They must be on the same cases, or both imported.
 // $run: one run's id
 // $other: the other run's id
 // $limit: how many phenotypes to show, the best first [100]
@@ -8,8 +8,13 @@
 MATCH (r:Run {id: $run}), (other:Run {id: $other})
 WITH r, other, [each IN [r, other] WHERE each.history = 'pruned' | each.id][0] AS pruned
 // Cypher cannot raise an error, but a date that does not parse shows its text.
-WHERE CASE WHEN pruned IS NOT NULL AND NOT coalesce($accept_pruned, false)
-  THEN date('Run ' + pruned + ' is pruned, and this question needs --history all.') END IS NULL
+WHERE CASE
+  WHEN r.case_set <> other.case_set
+    THEN date('Run ' + r.id + ' is not on the same cases as run ' + other.id +
+              ', so their phenotypes cannot be compared.')
+  WHEN pruned IS NOT NULL AND NOT coalesce($accept_pruned, false)
+    THEN date('Run ' + pruned + ' is pruned, and this question needs --history all.')
+END IS NULL
 WITH r, other LIMIT 1
 MATCH (r)-[ours:HAD]->(p)
 UNWIND [(p)<-[had:HAD]-(other) | had] AS theirs

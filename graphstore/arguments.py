@@ -1,15 +1,18 @@
 """Turning what a user gives a query into its parameters, and the records that it needs."""
 
 import logging
-import math
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
 from phylolex.cypher import NamedQuery
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.needs import check_needs, lack
+from phylolex.graphstore.needs import RECORDING, check_needs, lack, warn_if_living_is_assumed
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Run, Study
 lazy from phylolex.graphstore.phenotype_search import Found, find_phenotype
@@ -62,33 +65,81 @@ def named_arguments(study: Study, named: NamedQuery, given: Mapping[str, Any]) -
         elif name in _PLAIN:
             values[name] = _PLAIN[name](name, value)
         elif isinstance(value, Iterable) and not isinstance(value, str) and "list" in meaning:
-            values[name] = [_whole_number(name, each, "a taxon's id") for each in value]
+            values[name] = _taxa(chosen["run"], name, list(value))
             if not values[name]:
                 raise PhylolexError(f"{name} lists no taxa")
             taxa += values[name]
         else:
-            values[name] = _whole_number(name, value, "a taxon's id")
+            [values[name]] = _taxa(chosen["run"], name, [value])
             taxa.append(values[name])
     run = chosen.get("run")
     if "runs" in names:
         records = list(runs := _runs(study, named, given.get("runs"), run, case_set))
         values["runs"] = [record.id for record in records]
         _check_settings(values.get("by") or [], runs)
+        if values.get("by") and "taxa" not in values["by"]:
+            _warn_of_repeats(runs)
     elif isinstance(run, Run):
-        check_needs(named, [record for record in records if isinstance(record, Run)])
-        if run.result["winner"] is None:
-            _refuse_the_winner(named, run, values)
+        check_needs(named, runs := [record for record in records if isinstance(record, Run)])
+        _check_the_winner(named, run, values)
+        if len({each.id for each in runs if each.is_imported}) > 1:
+            log.warning(
+                "Both runs are imported, so equal phenotypes are matched whatever their problems."
+            )
     return Arguments(values, records, tuple(taxa))
 
 
-def _refuse_the_winner(named: NamedQuery, run: Run, values: Mapping[str, Any]) -> None:
+def _check_the_winner(named: NamedQuery, run: Run, values: Mapping[str, Any]) -> None:
     for name, _, default in named.parameters:
         is_for_a_set = isinstance(values.get("a"), list)
         if "the winner" in (default or "") and values[name] is None and not is_for_a_set:
-            raise PhylolexError(
-                f"run {run.id} has no winner, as no living taxon has a score; "
-                f"give --param {name}=ID"
-            )
+            if run.result["winner"] is None:
+                raise PhylolexError(
+                    f"run {run.id} has no winner, as no living taxon has a score; "
+                    f"give --param {name}=ID"
+                )
+            warn_if_living_is_assumed(run)
+
+
+def _taxa(run: Record, name: str, given: list[Any]) -> list[int]:
+    """A number is an id. Text is what an imported file calls a taxon."""
+    if isinstance(run, Run) and run.is_imported and any(isinstance(each, str) for each in given):
+        names = run.table("taxa", ["id", "name", "source_id"])
+        given = [_id_of(run, names, each) if isinstance(each, str) else each for each in given]
+    return [_whole_number(name, each, "a taxon's id") for each in given]
+
+
+def _id_of(run: Run, names: pa.Table, word: str) -> int:
+    ids: set[int] = set()
+    for column in names.drop_columns("id").columns:
+        if not pa.types.is_nested(column.type):
+            is_meant = pc.equal(column.cast(pa.string()), word.encode(errors="replace").decode())
+            ids.update(names["id"].filter(is_meant).to_pylist())
+    if not ids:
+        raise PhylolexError(f"run {run.id} has no taxon whose name or source_id is {word!r}")
+    if len(ids) > 1:
+        raise PhylolexError(
+            f"run {run.id} has {len(ids):,} taxa named {word!r}; give an id, such as {min(ids)}"
+        )
+    return ids.pop()
+
+
+def _warn_of_repeats(runs: list[Run]) -> None:
+    """With no estimator, `taxa` changes what is recorded and not what evolves."""
+    firsts: dict[str, str] = {}
+    repeats = []
+    for run in runs:
+        settings = run.manifest["settings"]
+        course = sorted(item for item in settings.items() if item[0] not in ("taxa", *RECORDING))
+        first = firsts.setdefault(repr((run.manifest["case_set"], course)), run.id)
+        if first != run.id and settings["estimator"] == "none":
+            repeats.append(f"{first} and {run.id}")
+    if repeats:
+        log.warning(
+            "These runs differ only in --taxa, so one outcome counts twice: %s. "
+            "Add taxa to `by`, or choose `runs`.",
+            "; ".join(repeats),
+        )
 
 
 def _chosen(study: Study, given: Mapping[str, Any], needed: set[str]) -> dict[str, Record]:
@@ -112,9 +163,10 @@ def _count(name: str, value: Any) -> int:
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise PhylolexError(f"{name} is {value!r}, but should be a finite number")
-    return int(value) if isinstance(value, Integral) else float(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and abs(value) <= sys.float_info.max):
+        raise PhylolexError(f"{name} is {value!r:.80}, but should be a finite number")
+    return int(value) if isinstance(value, Integral) and abs(int(value)) < 2**63 else float(value)
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -176,6 +228,8 @@ def _runs(
     runs = study.runs() if names is None else [study.run(str(name)) for name in names]
     runs = list({run.id: run for run in runs}.values())
     if case_set is None:
+        if names is not None and (imports := [run.id for run in runs if run.is_imported]):
+            log.warning("Imported runs have no settings, and are left out: %s", ", ".join(imports))
         return [run for run in runs if not run.is_imported]
     alike = [run for run in runs if run.manifest["case_set"] == case_set]
     if silent := [run.id for run in alike if lack(named, run)]:

@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 WHO_LIVES, WHOLE_HISTORY = "who lives", "the whole history"
 PHENOTYPES, CASE_SCORES = "phenotypes", "scores on cases"
 NEEDS = (*MEASURES, PHENOTYPES, CASE_SCORES, WHO_LIVES, WHOLE_HISTORY)
+RECORDING = ("history", "phenotypes", "series_every")
+"""The settings that decide only what is recorded."""
 
 
 def lack(named: NamedQuery, run: Run) -> PhylolexError | None:
@@ -41,13 +43,23 @@ def _phenotype_fault(run: Run, need: str) -> str | None:
     return None
 
 
+def warn_if_living_is_assumed(run: Run) -> None:
+    if run.living_is_assumed:
+        log.warning(
+            "Run %s does not say who lives, so its leaves count as living%s.%s",
+            run.id,
+            ", and its winner may be long dead" * (run.result["winner"] is not None),
+            " `import --living latest` takes those born last." * ("origin_time" in run.known),
+        )
+
+
 def check_needs(named: NamedQuery, runs: list[Run]) -> None:
     """Refuse runs that cannot answer, and say what the answer of the rest depends on."""
     for run in runs:
         if error := lack(named, run):
             raise error
-        if WHO_LIVES in named.needs and run.result.get("living_from") == "leaves":
-            log.warning("Run %s does not say who lives, so its leaves count as living.", run.id)
+        if WHO_LIVES in named.needs:
+            warn_if_living_is_assumed(run)
         if run.history == "unknown" and (WHOLE_HISTORY in named.needs or named.pruned_caveat):
             log.warning(
                 "Run %s is imported, so the answer is only as complete as its file. "

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from phylolex.evo.settings import is_synthesis
+from phylolex.graphstore.needs import RECORDING
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 lazy from phylolex.evo.problems.diagnostics import SATISFACTORY
 
-_NO_PART_OF_A_CONDITION = ("seed", "history", "phenotypes", "series_every")
+_NO_PART_OF_A_CONDITION = ("seed", *RECORDING)
 
 
 def description(run: Run) -> dict[str, Any]:
@@ -45,21 +46,23 @@ def results(run: Run, tree: Tree) -> dict[str, Any]:
 
 def _takeover_time(run: Run, tree: Tree, mrcas: np.ndarray) -> float | None:
     """Since when everyone alive has descended from the living's most recent common ancestor."""
-    knows_times = {"origin_time", "destruction_time"} <= set(run.known)
-    if run.history != "all" or len(mrcas) != 1 or not knows_times:
+    if run.history != "all" or len(mrcas) != 1 or not tree.has_lifespans:
         return None
     rivals = ~tree.with_descendants(np.arange(len(tree)) == mrcas[0])
     ends = tree.taxa["destruction_time"].filter(rivals).to_numpy()
-    latest: float = ends.max(initial=tree.taxa["origin_time"][mrcas[0]].as_py()).item()
-    return latest
+    origin: float = tree.taxa["origin_time"][mrcas[0]].as_py()
+    return max(origin, ends.max().item()) if len(ends) else origin
 
 
 def phenotype_summary(tree: Tree) -> pa.Table:
-    """For each phenotype: its taxa, those of them with no parent that had it, and the earliest."""
+    """For each phenotype: its taxa, how often it arose, and the earliest."""
     phenotypes = tree.taxa["phenotype"].combine_chunks()
     codes = phenotypes.dictionary_encode().indices.fill_null(-1).to_numpy()
     is_origin = np.ones(len(tree), np.int64)
     is_origin[tree.children[codes[tree.children] == codes[tree.parents]]] = 0
+    # Founders that are alike are copies of one start, and did not each evolve it.
+    roots = np.flatnonzero(tree.parent_counts == 0)
+    is_origin[np.delete(roots, np.unique(codes[roots], return_index=True)[1])] = 0
     taxa = tree.taxa.select(["phenotype", "id", "origin_time"])
     taxa = taxa.append_column("is_origin", [is_origin]).filter(codes >= 0)
     earliest_first = taxa.sort_by([("origin_time", "ascending"), ("id", "ascending")])

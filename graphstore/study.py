@@ -25,6 +25,8 @@ lazy from phylolex.graphstore.tree import Tree
 HISTORIES = ("none", "pruned", "unknown", "all")  # from the least full
 MEASURES = ("origin_time", "destruction_time", "score")
 """What our runs know of every taxon, and an imported file may not."""
+LEAVES = "leaves"
+"""The `living_from` of an imported file that does not say who lives."""
 _LISTED, _LONGEST_LABEL = 8, 70
 
 type StudyPath = str | os.PathLike[str]
@@ -125,6 +127,7 @@ class Run(Record):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.is_imported = "source" in self.manifest["settings"]
+        self.living_is_assumed: bool = self.result.get("living_from") == LEAVES
         self.known: list[str] = self.result.get("known", [*MEASURES])
         self.generation: int = self.result["generations"]
         self.history: str = self.manifest["settings"]["history"]
@@ -150,7 +153,8 @@ class Run(Record):
         if columns is not None:
             alive = "living" if self.is_imported else "destruction_time"
             columns = list(dict.fromkeys(["id", "depth", alive, *columns]))
-        return Tree(self.table("taxa", columns), self.table("edges"))
+        taxa, edges = self.table("taxa", columns), self.table("edges")
+        return Tree(taxa, edges, living_is_assumed=self.living_is_assumed)
 
     def settings(self) -> pd.DataFrame:
         """One row: the run's id and its settings as they took effect."""
@@ -239,3 +243,7 @@ class Run(Record):
         if len(self.manifest["tables"][name]) == 1:
             return table
         return distinct_phenotypes(table) if name == "phenotypes" else table.sort_by(ORDER[name])
+
+
+def tree_of(source: Run | Tree, columns: list[str] | None = None) -> Tree:
+    return source.tree(columns) if isinstance(source, Run) else source

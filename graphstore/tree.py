@@ -15,10 +15,11 @@ class Tree:
     """Taxa are known by their position in `taxa`. There may be several roots, and several parents.
 
     `taxa` needs `id` and `depth`, and either `living` or `destruction_time`. `edges` has the ids
-    `parent` and `child`.
+    `parent` and `child`. `living_is_assumed` says that leaves stand in for the living.
     """
 
-    def __init__(self, taxa: pa.Table, edges: pa.Table) -> None:
+    def __init__(self, taxa: pa.Table, edges: pa.Table, *, living_is_assumed: bool = False) -> None:
+        self.living_is_assumed = living_is_assumed
         ids = taxa["id"].to_numpy()
         parent_ids, child_ids = edges["parent"].to_numpy(), edges["child"].to_numpy()
         self._by_id = np.argsort(ids, kind="stable")
@@ -57,6 +58,8 @@ class Tree:
 
     def numbers(self, name: str) -> np.ndarray:
         """A numeric column as floats, with NaN where it is missing."""
+        if name not in self.taxa.column_names:
+            return np.full(len(self), np.nan)
         numbers: np.ndarray = self.taxa[name].cast(pa.float64(), safe=False).to_numpy()
         return numbers
 
@@ -66,6 +69,13 @@ class Tree:
         flags = self.taxa["living"] if is_stated else self.taxa["destruction_time"].is_null()
         living: np.ndarray = flags.to_numpy()
         return living
+
+    @functools.cached_property
+    def has_lifespans(self) -> bool:
+        """Whether the times say who was alive when."""
+        origins, ends = self.numbers("origin_time"), self.numbers("destruction_time")
+        is_sound = np.isfinite(origins) & (self.living | (np.isfinite(ends) & (ends >= origins)))
+        return bool(is_sound.all())
 
     @functools.cached_property
     def parent_counts(self) -> np.ndarray:
@@ -90,6 +100,10 @@ class Tree:
     def with_ancestors(self, chosen: np.ndarray) -> np.ndarray:
         """The mask of the chosen taxa and of all their ancestors."""
         return ancestry.with_ancestors(self.parents, self.children, chosen.copy())
+
+    def lineage(self, position: int) -> np.ndarray:
+        """The mask of one taxon and of all its ancestors."""
+        return self.with_ancestors(np.arange(len(self)) == position)
 
     def with_descendants(self, chosen: np.ndarray) -> np.ndarray:
         backwards = self.children[::-1].copy(), self.parents[::-1].copy()

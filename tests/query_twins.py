@@ -182,7 +182,8 @@ def recurring_phenotypes(graph, limit):
     rows = []
     for phenotype, taxa in _holders(graph).items():
         same = set(taxa)
-        origins = sum(same.isdisjoint(graph.predecessors(taxon)) for taxon in taxa)
+        parents = [set(graph.predecessors(taxon)) for taxon in taxa]
+        origins = sum(same.isdisjoint(each) for each in parents if each) + (set() in parents)
         times = [graph.nodes[taxon]["origin_time"] for taxon in taxa]
         row = {"phenotype": phenotype, "origins": origins, "taxa": len(taxa)}
         rows += [row | {"first_time": times[0], "last_time": times[-1]}] * (origins > 1)

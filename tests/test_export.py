@@ -15,6 +15,7 @@ import pytest
 from helpers import command, json_of, small_run
 from random_trees import as_tree, living, random_phylogeny
 
+from phylolex.analysis import collapse_by_phenotype
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Tree, export, import_files, to_networkx
 
@@ -208,3 +209,11 @@ def test_the_command_takes_the_only_run_and_asks_when_there_are_more(awkward, tm
     assert "give --run" in command("export", study, file).stderr
     json_of("export", study, file, "--run", "two", "--collapse")
     assert pd.read_parquet(file).ancestor_list.map(list).tolist() == [[], [0]]
+
+
+def test_assumed_life_is_not_exported_as_fact(tmp_path):
+    (file := tmp_path / "a.csv").write_text("id,ancestor_id,Name\n0,0,a\n1,0,a\n2,0,b\n")
+    [run] = import_files(tmp_path / "study", file, phenotype="Name")
+    for thing in (run.tree(), collapse_by_phenotype(run), run):
+        assert there_and_back(thing, tmp_path / "out.csv").living_is_assumed
+    assert pd.read_csv(tmp_path / "out.csv").phenotype.tolist() == ["a", "a", "b"]

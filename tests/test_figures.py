@@ -317,3 +317,26 @@ def test_the_command_draws_the_only_run(full, folder, monkeypatch):
     assert (folder / "tree.pdf").read_bytes().startswith(b"%PDF")
     assert "does not go with" in command("x.png", "--graph", "network", "--figure", "tree")
     assert "cannot write" in command("absent/x.png", "--figure", "series")
+
+
+def from_text(folder, text, **options):
+    (folder / "a.csv").write_text(f"id,ancestor_id,origin_time,{text}")
+    return import_files(folder / "study", folder / "a.csv", **options)[0]
+
+
+def test_a_caption_says_that_the_winner_may_be_dead(tmp_path, full):
+    run = from_text(tmp_path, "score\n0,0,0,1\n1,0,1,9\n2,0,2,3\n")
+    for figure in ("tree", "lineage"):
+        assert "may be dead" in " ".join(words(draw(run, figure=figure)).split())
+    assert "who lives" not in words(draw(run, taxon=2)) + words(draw(full))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_infinite_scores_and_a_tree_with_no_death_are_drawn(tmp_path):
+    text = "destruction_time,score\n0,0,0,inf,-inf\n1,0,1,inf,2\n2,0,2,inf,inf\n"
+    run = from_text(tmp_path, text, history="all")
+    assert "share of the living" in words(draw(run, figure="muller", colour="score"))
+    assert "leaves out 1 taxon" in words(draw(run, figure="lineage", taxon=1))
+    assert draw(run)
+    with pytest.raises(PhylolexError, match="no finite score"):
+        draw(run, figure="lineage")

@@ -395,3 +395,67 @@ def test_the_command(tmp_path):
     done = command("import", tmp_path / "study", tmp_path / "a.csv", "--score", "size")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "no column 'size'" in done.stderr
+
+
+def test_integers_in_a_file_stay_ids_and_only_the_rest_are_made_up(read, caplog):
+    read(CLEAN)
+    assert "made-up" not in caplog.text
+    run = read("((1:1,2:1):2,(3:2,4:2):1);", "a.nwk")
+    assert edges_of(run) == [(6, 1), (6, 2), (7, 3), (7, 4), (5, 6), (5, 7)]
+    assert "made-up ids" in caplog.text
+    supported, repeated = read("((1,2)1,(3,4)1);(2,2,1);", "b.nwk")
+    assert edges_of(supported) == edges_of(run)
+    assert taxa_of(repeated)["id"] == [1, 3, 4, 5]
+    taxa = taxa_of(read("id,ancestor_id\nroot,\n10,root\n2,10\n02,2\n1,2\n"))
+    assert taxa["id"] == [1, 2, 10, 11, 12]
+    assert (taxa["source_id"], taxa["depth"]) == (["1", "2", "10", "02", "root"], [3, 2, 1, 3, 0])
+    assert taxa_of(read(f"(0,{2**63 - 1});", "c.nwk"))["id"] == [0, 1, 2**63 - 1]
+
+
+def test_the_latest_can_be_named_as_the_living(read):
+    text = "id,ancestor_id,origin_time,score\n0,0,0,1\n1,0,1,9\n2,0,2,3\n"
+    assert read(text).result["winner"] == 1
+    run = read(text, living="latest")
+    assert (run.result["winner"], run.result["living_from"]) == (2, "latest")
+    read(only_leaf := chain(origin_time=[0, 1]))
+    assert not read(only_leaf, living="latest").living_is_assumed
+    for refused, cause in [(CLEAN, "says who lives"), (chain(size=[1]), "no origin_time")]:
+        with pytest.raises(PhylolexError, match=cause):
+            read(refused, living="latest")
+
+
+def test_a_second_import_says_that_the_label_stays(read, caplog):
+    first, _ = read(CLEAN), read(CLEAN)
+    assert not caplog.text
+    second = read(CLEAN, history="all")
+    assert f"stays with run {first.id}" in caplog.text
+    assert f"--run {second.id}" in caplog.text
+
+
+def test_known_columns_are_found_in_any_case_but_not_with_gaps(read):
+    taxa = taxa_of(read(chain(Offspring=[2, 1], Members=[0, 1], Name=["a", "b"], Other=[1, 2])))
+    assert list(taxa)[8:] == ["offspring", "members", "name", "Other"]
+    assert list(taxa_of(read(chain(offspring=[2, None]))))[8:] == ["source_offspring"]
+
+
+@pytest.mark.parametrize(
+    ("ends", "history", "notice"),
+    [([1, "inf"], "all", "looks pruned"), (["inf", 2], "pruned", "1 of its leaves are dead")],
+)
+def test_a_history_that_the_file_belies_gets_a_notice(read, caplog, ends, history, notice):
+    read(chain(destruction_time=ends), history="all" if history == "pruned" else "pruned")
+    assert not caplog.text
+    read(chain(destruction_time=ends), history=history)
+    assert notice in caplog.text
+
+
+def test_a_vector_scores_as_its_sum(read):
+    run = read(chain(phenotype=["[]", "[ 1 0 ]", "[ 2 0.5 ]"]), score="phenotype")
+    assert (taxa_of(run)["score"], run.result["winner"]) == ([None, 1, 2.5], 2)
+
+
+def test_arrows_threads_get_no_memory_of_pythons(tmp_path, monkeypatch):
+    """If one of them frees it while Python exits, the process hangs."""
+    monkeypatch.setattr(delimited.pa, "py_buffer", None)
+    (tmp_path / "a.csv").write_text(CLEAN)
+    assert len(delimited.read_delimited(tmp_path / "a.csv").table) == 4

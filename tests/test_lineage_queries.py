@@ -13,6 +13,7 @@ import query_twins as twins
 from helpers import command, endless_run, small_run, wait_for
 from random_trees import living, random_phylogeny
 
+from phylolex.analysis import landscape
 from phylolex.cypher import catalogue
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Run, Study, ask, batches, import_files, load, query
@@ -256,3 +257,78 @@ def test_odd_columns_become_properties_and_stay_text_in_csv(graph, study):
         ["'=name", "n", "list", "none", "flag"],
         ["'=1+1", "-1.5", '[1,"a"]', "", "true"],
     ]
+
+
+def from_text(study, text, name="tree.csv", **options):
+    (file := study.parent / name).write_text(text)
+    return import_files(study, file, **options)[0]
+
+
+def timed(study, *rows, **options):
+    header = "id,ancestor_id,origin_time,destruction_time,score,phenotype"
+    return from_text(study, "\n".join([header, *rows]), **options)
+
+
+def test_taxa_go_by_their_names_in_the_file(graph, study):
+    run = from_text(study, "((1:1,2:1)pair:2,(Boa:2,x:2):1,x:1);", "a.nwk")
+    assert query(study, "distance", {"a": 1, "b": 2}).distance[0] == 2
+    assert query(study, "mrca", {"a": ["1", 2]}).name.tolist() == ["pair"]
+    assert query(study, "descendants", {"taxon": "pair"}).name.tolist() == ["1", "2"]
+    assert query(study, "lineage", {"taxon": "Boa"}).name.iloc[-1] == "Boa"
+    for name, cause in [("x", "2 taxa named 'x'"), ("boa", "no taxon whose name")]:
+        with pytest.raises(PhylolexError, match=cause):
+            ask(study, "lineage", {"taxon": name})
+    run = from_text(study, "id,ancestor_id\nroot,\n1,root\ntip,1\n")
+    assert query(study, "ancestors", {"taxon": "tip"}, run=run.id).name.tolist() == ["1", "root"]
+
+
+def test_phenotypes_are_shared_only_on_the_same_cases(graph, study, caplog):
+    ours = small_run(study, **NK, history="all", phenotypes=True)
+    one, other = (timed(study, f"0,0,0,inf,{score},a", history="all") for score in (1, 2))
+    with pytest.raises(PhylolexError, match="not on the same cases"):
+        ask(study, "shared-phenotypes", {"other": one.id}, run=ours.id)
+    assert ask(study, "shared-phenotypes", {"other": one.id}, run=other.id).rows
+    assert "whatever their problems" in caplog.text
+
+
+def test_a_winner_among_assumed_living_gets_a_warning(graph, study, caplog):
+    from_text(study, "id,ancestor_id,score\n0,0,1\n1,0,2\n")
+    ask(study, "lineage", {"taxon": 1})
+    assert "long dead" not in caplog.text
+    ask(study, "lineage")
+    assert "long dead" in caplog.text
+    with pytest.raises(PhylolexError, match="only imported runs"):
+        landscape(study)
+
+
+def test_founders_that_are_alike_are_one_origin(graph, study):
+    roots = [f"{taxon},{taxon},0,inf,1,{kind}" for taxon, kind in enumerate("aaabb")]
+    timed(study, *roots, "5,0,1,inf,1,b", history="all")
+    assert query(study, "recurring-phenotypes")[["origins", "taxa"]].to_numpy().tolist() == [[2, 3]]
+
+
+def test_gaps_and_fractions_give_no_wrong_number(graph, study, caplog):
+    run = timed(study, "0,0,0.25,1,1,", "1,0,2.75,inf,,", "2,1,3.5,inf,3,", history="all")
+    assert query(study, "coalescence").takeover_time[0] == 2.75
+    with pytest.raises(PhylolexError, match="no score for taxon 1 of this lineage"):
+        ask(study, "gains-and-losses")
+    assert not ask(study, "gains-and-losses", {"taxon": 0}).rows
+    for time, cause in [(10**400, "finite number"), (10**30, "recorded only up to")]:
+        with pytest.raises(PhylolexError, match=cause):
+            ask(study, "alive-at", {"time": time})
+    run = timed(study, "0,0,0,1,1,", "1,0,,inf,1,", "2,0,,inf,1,")
+    assert ask(study, "coalescence", run=run.id).records()[0]["time_ago"] is None
+    ask(study, "family", run=run.id)
+    assert "pruned, so children" in caplog.text
+    with pytest.raises(PhylolexError, match="has no living taxa"):
+        ask(study, "mrca-of-living", run=timed(study, "0,0,0,1,1,").id)
+
+
+def test_a_comparison_says_what_it_repeats_or_leaves_out(graph, study, caplog):
+    runs = [small_run(study, **NK, taxa=taxa).id for taxa in ("genotype", "individual")]
+    assert len(ask(study, "compare-runs").rows) == 2
+    assert "counts twice" not in caplog.text
+    other = timed(study, "0,0,0,inf,1,").id
+    ask(study, "compare-runs", {"by": "sampling", "runs": [*runs, other]})
+    assert "counts twice" in caplog.text
+    assert f"left out: {other}" in caplog.text

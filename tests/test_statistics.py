@@ -333,3 +333,15 @@ def test_stats_of_our_runs_and_imported_ones(tmp_path, capsys):
         assert max(map(len, text.splitlines())) <= 110
     assert "Missing (the run recorded no history): every metric" in printed(run=bare.id)
     assert "no phenotypes to collapse by" in printed(collapse=True)
+
+
+def test_statistics_warn_when_the_living_are_assumed(tmp_path, caplog):
+    (file := tmp_path / "a.csv").write_text("id,ancestor_id,origin_time,score\n0,0,0,1\n1,0,1,2\n")
+    [run] = import_files(tmp_path / "study", file)
+    for measure in (tree_statistics, lineage_statistics, lineages_through_time):
+        caplog.clear()
+        measure(run)
+        assert caplog.text.count("winner may be long dead") == 1
+    caplog.clear()
+    lineage_statistics(run, 1)
+    assert not caplog.text

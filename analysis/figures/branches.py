@@ -29,7 +29,9 @@ class Branches:
     def __init__(self, subject: Subject) -> None:
         tree, self.starts = subject.tree, subject.starts
         self.are_lifespans = bool(
-            subject.has_lifespans
+            subject.tree.has_lifespans
+            # In a bare tree, no death at all more likely means that none was recorded.
+            and (subject.run is not None or not subject.tree.living.all())
             and not tree.has_several_parents
             and (self.starts[tree.parents] <= self.starts[tree.children]).all()
         )

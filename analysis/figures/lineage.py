@@ -28,11 +28,14 @@ class Lineage:
 
     def __init__(self, subject: Subject, taxon: int) -> None:
         self.taxa = subject.path(taxon)
-        self.scores, last = subject.numbers("score")[self.taxa], self.taxa[-1]
+        scores, last = subject.tree.numbers("score")[self.taxa], self.taxa[-1]
+        self.scores = np.where(np.isfinite(scores), scores, np.nan)
         starts = subject.starts[self.taxa]
         if (np.diff(starts) < 0).any():
             raise PhylolexError(f"an ancestor of taxon {taxon} has a later origin than its child")
-        end = subject.stops[last] if subject.has_lifespans else starts[-1] + subject.is_stepwise
+        end = (
+            subject.stops[last] if subject.tree.has_lifespans else starts[-1] + subject.is_stepwise
+        )
         self.times = np.append(starts, end if end > starts[0] else end + 1)
         """Each taxon holds the lineage from its own time here to the next."""
 
@@ -75,7 +78,9 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
         raise PhylolexError(f"{subject.name} has no winner; give --taxon")
     lineage = Lineage(subject, taxon)
     cases = case_scores(subject, lineage.taxa)
-    is_aside = subject.lineage(taxon)
+    if (gaps := int(np.isnan(lineage.scores).sum())) == len(lineage.taxa):
+        raise PhylolexError(f"the lineage of taxon {taxon} has no finite score to draw")
+    is_aside = subject.tree.lineage(lineage.taxa[-1])
     is_aside[lineage.taxa] = False
     span = lineage.times[-1] - lineage.times[0]
     is_exact = subject.is_stepwise and span <= _COLUMNS
@@ -83,6 +88,8 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
         3.2 if cases is None else 6.4,
         subject.title("A lineage"),
         f"{counted(len(lineage.taxa), 'taxon', 'taxa')}, from a root to {subject.called(taxon)}.",
+        subject.winner_caveat(taxon),
+        f"The line leaves out {counted(gaps, 'taxon', 'taxa')} with no finite score." * bool(gaps),
         subject.path_rule() * bool(is_aside.any()),
         f"Below, each of {_COLUMNS:,} columns is the mean over its stretch of time."
         * (cases is not None and not is_exact),
@@ -106,7 +113,7 @@ def lineage_figure(subject: Subject, taxon: int | None) -> Figure:
     last = lineage.times[-2], lineage.scores[-1]
     top.plot(*last, "*", ms=9, mfc="white", mec="black", mew=0.7, clip_on=False, zorder=3)
     if is_aside.any():
-        others = subject.starts[is_aside], subject.numbers("score")[is_aside]
+        others = subject.starts[is_aside], subject.tree.numbers("score")[is_aside]
         [legend["other ancestors"]] = top.plot(
             *others, ".", color="#999999", ms=3, zorder=1, rasterized=True, clip_on=False
         )

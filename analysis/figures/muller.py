@@ -120,7 +120,7 @@ def _band_colours(bands: Bands) -> np.ndarray:
 
 
 def _require_every_lifespan(subject: Subject) -> None:
-    if not subject.has_lifespans or subject.end == subject.first:
+    if not subject.tree.has_lifespans or subject.end == subject.first:
         fault = "lacks the origin and destruction times that say who was alive when"
     elif subject.tree.has_several_parents:
         fault = "has taxa with several parents, so its clades do not nest"

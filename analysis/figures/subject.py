@@ -6,7 +6,7 @@ from phylolex.analysis.figures.page import counted, plain
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import Run, Tree
 from phylolex.graphstore.tree import NONE
-lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
+lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype, stretch_of
 
 
 def run_title(run: Run) -> str:
@@ -29,7 +29,7 @@ class Subject:
         self.name = f"run {run.id}" if run else "the tree"
         self.winner: int | None = run.result.get("winner") if run else None
         is_ours = run is not None and not run.is_imported
-        origins, destructions = self.numbers("origin_time"), self.numbers("destruction_time")
+        origins, destructions = tree.numbers("origin_time"), tree.numbers("destruction_time")
         self.has_times = bool(np.isfinite(origins).all())
         self.starts = origins if self.has_times else tree.depth.astype(np.float64)
         self.time_label = "generation" if is_ours else "time"
@@ -44,13 +44,7 @@ class Subject:
         self.end = float(times.max()) + self.is_stepwise
         """With whole times, the last lasts for one step, as each of the others does."""
         self.stops = np.where(tree.living, self.end, destructions)
-        self.has_lifespans = bool(
-            self.has_times
-            and (is_ours or len(stated))
-            and np.isfinite(self.stops).all()
-            and (self.stops >= self.starts).all()
-        )
-        self.has_scores = bool(np.isfinite(self.numbers("score")).any())
+        self.has_scores = bool(np.isfinite(tree.numbers("score")).any())
         is_dead_end = (tree.child_counts == 0) & ~tree.living
         self.history = run.history if run else "all" if is_dead_end.any() else "pruned"
         self.are_individuals = bool(run and run.manifest["settings"].get("taxa") == "individual")
@@ -66,11 +60,6 @@ class Subject:
     def size(self) -> str:
         return counted(len(self.tree), "taxon", "taxa")
 
-    def numbers(self, name: str) -> np.ndarray:
-        if name in self.tree.taxa.column_names:
-            return self.tree.numbers(name)
-        return np.full(len(self.tree), np.nan)
-
     def position(self, taxon: int) -> int:
         if isinstance(taxon, bool) or not isinstance(taxon, int | np.integer):
             raise PhylolexError(f"taxon is {taxon!r}, but should be a taxon's id")
@@ -80,17 +69,13 @@ class Subject:
             raise PhylolexError(f"the tree has no taxon {taxon}")
         return int(places[0])
 
-    def lineage(self, taxon: int) -> np.ndarray:
-        """The mask of the taxon with this id and of all its ancestors."""
-        return self.tree.with_ancestors(np.arange(len(self.tree)) == self.position(taxon))
-
     def path(self, taxon: int) -> np.ndarray:
         """The positions from a root to this taxon, by the best-scoring parent at each step."""
         tree = self.tree
         parent = tree.parent
         if tree.has_several_parents:
             # The last of a child's edges is then its best, and the first listed of equals.
-            merit = np.nan_to_num(self.numbers("score")[tree.parents], nan=-np.inf)
+            merit = np.nan_to_num(tree.numbers("score")[tree.parents], nan=-np.inf)
             edges = np.lexsort((-np.arange(len(merit)), merit, tree.children))
             edges = edges[np.diff(tree.children[edges], append=len(tree)) > 0]
             parent = parent.copy()
@@ -103,6 +88,11 @@ class Subject:
     def path_rule(self) -> str:
         chosen = "one with the best score" if self.has_scores else "first"
         return f"Of several parents, the lineage follows the {chosen}."
+
+    def winner_caveat(self, taxon: int | None) -> str:
+        is_doubtful = self.tree.living_is_assumed and taxon is not None and taxon == self.winner
+        caveat = "The file does not say who lives, so the winner is the best leaf, and may be dead."
+        return caveat * is_doubtful
 
     def called(self, taxon: int) -> str:
         return f"the winner, taxon {taxon}" if taxon == self.winner else f"taxon {taxon}"
@@ -122,5 +112,5 @@ class Collapsed(Subject):
         return f"{self._whole.size()} in {stretches} of equal phenotype"
 
     def position(self, taxon: int) -> int:
-        lineage = self._whole.tree.ids[self._whole.lineage(taxon)]
-        return super().position(lineage[np.isin(lineage, self.tree.ids)][-1])
+        whole = self._whole
+        return super().position(stretch_of(whole.tree, whole.position(taxon), self.tree))

@@ -51,7 +51,7 @@ def tree_figure(subject: Subject, colour: str | None, taxon: int | None) -> Figu
     height = float(np.clip(1.6 + 0.125 * tips, 3, 9)) if tips <= _NAMED_TIPS else 6
     title = subject.title("Tree by phenotype" if isinstance(subject, Collapsed) else "Tree")
     rule = subject.path_rule() * (tree.has_several_parents and taxon is not None)
-    figure = page(height, title, *_notes(subject, branches), rule)
+    figure = page(height, title, *_notes(subject, branches), rule, subject.winner_caveat(taxon))
     scales = time_scales(subject, branches)
     panels = list(figure.subplots(1, len(scales), squeeze=False)[0])
     for axes, scale in zip(panels, scales, strict=True):

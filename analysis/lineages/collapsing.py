@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phylolex.analysis.lineages.survivors import tree_of
+from phylolex.analysis.lineages.survivors import COLUMNS
 from phylolex.evo import PhylolexError
 from phylolex.evo.jit import kernel
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.study import Run, tree_of
 from phylolex.graphstore.tree import NONE, Tree
 
 _OF_THE_FIRST = ("id", "origin_time", "score", "phenotype")
@@ -20,7 +20,7 @@ def collapse_by_phenotype(source: Run | Tree) -> Tree:
     A taxon with several parents joins a stretch only if all of them are in it, as other merges
     could make a cycle. A taxon without a phenotype stays alone.
     """
-    tree = tree_of(source)
+    tree = tree_of(source, COLUMNS)
     if not has_phenotypes(tree):
         name = f"run {source.id}" if isinstance(source, Run) else "the tree"
         raise PhylolexError(f"{name} has no phenotypes to collapse by")
@@ -42,7 +42,13 @@ def collapse_by_phenotype(source: Run | Tree) -> Tree:
         distinct = np.sort(np.unique(children * len(tree) + parents, return_index=True)[1])
         parents, children = parents[distinct], children[distinct]
     edges = pa.table({"parent": tree.ids[parents], "child": tree.ids[children]})
-    return Tree(pa.table(columns), edges)
+    return Tree(pa.table(columns), edges, living_is_assumed=tree.living_is_assumed)
+
+
+def stretch_of(whole: Tree, position: int, collapsed: Tree) -> int:
+    """The id of the stretch that holds a taxon of the whole tree."""
+    lineage = whole.ids[whole.lineage(position)]
+    return int(lineage[np.isin(lineage, collapsed.ids)][-1])
 
 
 def has_phenotypes(tree: Tree) -> bool:

@@ -8,15 +8,10 @@ import pyarrow.compute as pc
 
 from phylolex.analysis.lineages.collapsing import phenotype_codes
 from phylolex.analysis.lineages.findings import Statistics, UndefinedError
-from phylolex.analysis.lineages.survivors import (
-    lineage_mask,
-    numbers_or_nan,
-    require_known,
-    tree_of,
-)
+from phylolex.analysis.lineages.survivors import COLUMNS, measured_tree, require_known
 from phylolex.evo import PhylolexError
 from phylolex.evo.programs.edits import KINDS
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.study import Run, tree_of
 from phylolex.graphstore.tree import NONE, Tree
 lazy from phylolex.evo.settings import is_synthesis
 
@@ -26,7 +21,7 @@ _BY_KIND = tuple(f"mutations_{kind.replace('-', '_')}" for kind in KINDS)
 def lineage_statistics(source: Run | Tree, taxon: int | None = None) -> Statistics:
     """The length, phenotypic volatility and mutations of a taxon's lineage, or the winner's."""
     run = source if isinstance(source, Run) else None
-    tree = tree_of(source)
+    tree = measured_tree(source) if taxon is None else tree_of(source, COLUMNS)
     if run and taxon is None:
         taxon = run.result["winner"]
     if taxon is None:
@@ -46,15 +41,10 @@ def measure_lineage(found: Statistics, tree: Tree, taxon: int, run: Run | None) 
     return found
 
 
-def lineage_of(tree: Tree, taxon: int) -> np.ndarray:
-    """The positions of a taxon's ancestors, and then its own."""
-    return np.flatnonzero(lineage_mask(tree, tree.positions(np.array([taxon]))[0]))
-
-
 class _Lineage:
     def __init__(self, tree: Tree, taxon: int, run: Run | None) -> None:
         self._tree, self._run = tree, run
-        self._taxa = lineage_of(tree, taxon)
+        self._taxa = np.flatnonzero(tree.lineage(tree.positions(np.array([taxon]))[0]))
 
     @property
     def _path(self) -> np.ndarray:
@@ -82,7 +72,7 @@ class _Lineage:
         return (int(self._phenotypes.max()) + 1,)
 
     def score_steps(self) -> tuple[int, int]:
-        scores = numbers_or_nan(self._tree, "score")[self._path]
+        scores = self._tree.numbers("score")[self._path]
         require_known(~np.isnan(scores), "score")
         return int((scores[1:] > scores[:-1]).sum()), int((scores[1:] < scores[:-1]).sum())
 

@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 
 from phylolex.analysis.lineages.balance import colless_like_indices, sackin_index
-from phylolex.analysis.lineages.collapsing import collapse_by_phenotype, has_phenotypes
+from phylolex.analysis.lineages.collapsing import collapse_by_phenotype, has_phenotypes, stretch_of
 from phylolex.analysis.lineages.diversity import distinctiveness_of_living, pairwise_distance
 from phylolex.analysis.lineages.findings import Number, Statistics
-from phylolex.analysis.lineages.lineage import LINEAGE_METRICS, lineage_of, measure_lineage
-from phylolex.analysis.lineages.survivors import (
-    Survivors,
-    numbers_or_nan,
-    require_known,
-    tree_of,
-)
+from phylolex.analysis.lineages.lineage import LINEAGE_METRICS, measure_lineage
+from phylolex.analysis.lineages.survivors import Survivors, measured_tree, require_known
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 
@@ -32,7 +27,7 @@ def tree_statistics(
     run = source if isinstance(source, Run) else None
     if run and run.history == "none":
         return _nothing("the run recorded no history")
-    tree = whole = tree_of(source)
+    tree = whole = measured_tree(source)
     if collapse:
         if not has_phenotypes(whole):
             return _nothing("no phenotypes to collapse by")
@@ -44,8 +39,8 @@ def tree_statistics(
     if not run or (winner := run.result["winner"]) is None:
         found.omit(LINEAGE_METRICS, "no winner")
     elif collapse:
-        ancestors = whole.ids[lineage_of(whole, winner)]
-        measure_lineage(found, tree, ancestors[np.isin(ancestors, tree.ids)][-1], None)
+        [position] = whole.positions(np.array([winner]))
+        measure_lineage(found, tree, stretch_of(whole, position, tree), None)
     else:
         measure_lineage(found, tree, winner, run)
     return found
@@ -69,7 +64,7 @@ def _mrca(survivors: Survivors) -> list[int]:
 
 def _mrca_time(survivors: Survivors) -> list[Number]:
     tree, mrca = survivors.tree, survivors.mrca
-    is_known = np.isfinite(numbers_or_nan(tree, "origin_time"))
+    is_known = np.isfinite(tree.numbers("origin_time"))
     if not is_known[mrca]:
         require_known(is_known[survivors.kept], "origin time")
     return [tree.taxa["origin_time"][mrca].as_py()]

@@ -10,19 +10,19 @@ from phylolex.analysis.lineages.findings import Number, UndefinedError
 from phylolex.analysis.lineages.sweeps import add_up_subtrees
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import ancestry
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.needs import warn_if_living_is_assumed
+from phylolex.graphstore.study import Run, tree_of
 from phylolex.graphstore.tree import Tree
 
 COLUMNS = ["origin_time", "destruction_time", "score", "phenotype"]
 """All that the statistics read of a run's taxa."""
 
 
-def tree_of(source: Run | Tree) -> Tree:
-    return source.tree(COLUMNS) if isinstance(source, Run) else source
-
-
-def numbers_or_nan(tree: Tree, column: str) -> np.ndarray:
-    return tree.numbers(column) if column in tree.taxa.column_names else np.full(len(tree), np.nan)
+def measured_tree(source: Run | Tree) -> Tree:
+    """The tree, with a warning if its statistics will rest on an assumption."""
+    if isinstance(source, Run):
+        warn_if_living_is_assumed(source)
+    return tree_of(source, COLUMNS)
 
 
 def require_known(is_known: np.ndarray, what: str) -> None:
@@ -36,13 +36,13 @@ class Survivors:
     def __init__(self, tree: Tree, run: Run | None = None, time: Number | None = None) -> None:
         self.tree = tree
         self._time = run.generation if run and time is None else time
-        self._origins = numbers_or_nan(tree, "origin_time")
+        self._origins = tree.numbers("origin_time")
         if time is not None and (not np.isfinite(time) or any(self._origins[tree.living] > time)):
             raise PhylolexError(f"the time {time} is infinite, or before a living taxon's origin")
 
     @classmethod
     def of(cls, source: Run | Tree, time: Number | None = None) -> Survivors:
-        return cls(tree_of(source), source if isinstance(source, Run) else None, time)
+        return cls(measured_tree(source), source if isinstance(source, Run) else None, time)
 
     @functools.cached_property
     def kept(self) -> np.ndarray:
@@ -74,7 +74,7 @@ class Survivors:
         latest = self.origins[self.kept].max()
         if self._time is not None:
             return self._time
-        ends = numbers_or_nan(self.tree, "destruction_time")[self.kept]
+        ends = self.tree.numbers("destruction_time")[self.kept]
         return float(ends[np.isfinite(ends)].max(initial=latest))
 
     @functools.cached_property
@@ -96,10 +96,6 @@ class Survivors:
         return Crown(self)
 
 
-def lineage_mask(tree: Tree, position: int) -> np.ndarray:
-    return tree.with_ancestors(np.arange(len(tree)) == position)
-
-
 def _search_for_mrcas(tree: Tree) -> Iterator[int]:
     """In a few sweeps, where counting each taxon's living descendants would be quadratic.
 
@@ -112,10 +108,10 @@ def _search_for_mrcas(tree: Tree) -> Iterator[int]:
         latest = int(np.flatnonzero(candidates)[-1])
         descendants = ancestry.with_ancestors(*downwards, np.arange(len(tree)) == latest)
         if len(missed := np.flatnonzero(tree.living & ~descendants)):
-            candidates &= lineage_mask(tree, int(rng.choice(missed)))
+            candidates &= tree.lineage(int(rng.choice(missed)))
         else:
             yield latest
-            candidates &= ~lineage_mask(tree, latest)
+            candidates &= ~tree.lineage(latest)
 
 
 class Crown:
@@ -125,7 +121,7 @@ class Crown:
         tree, mrca = survivors.tree, survivors.mrca
         if tree.living.sum() < 2:
             raise UndefinedError("only one taxon is living")
-        inside = survivors.kept & ~lineage_mask(tree, mrca)
+        inside = survivors.kept & ~tree.lineage(mrca)
         below = np.flatnonzero(inside)
         if (tree.parent_counts[below] > 1).any():
             raise UndefinedError("a taxon has several parents")

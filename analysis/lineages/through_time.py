@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from phylolex.analysis.lineages.findings import Statistics, UndefinedError
-from phylolex.analysis.lineages.survivors import Survivors, numbers_or_nan, require_known
+from phylolex.analysis.lineages.survivors import Survivors, require_known
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
@@ -56,11 +56,11 @@ def _lives(source: Run | Tree, tree: Tree) -> Spans:
         is_pruned = isinstance(source, Run) and source.history == "pruned"
         doubt = "is pruned" if is_pruned else "may be pruned"
         raise UndefinedError(f"it needs the whole history, and this tree {doubt}")
-    origins = numbers_or_nan(tree, "origin_time")
-    ends = numbers_or_nan(tree, "destruction_time")[~tree.living]
-    require_known(np.isfinite(origins), "origin time")
-    require_known(np.isfinite(ends), "destruction time")
-    if (ends < origins[~tree.living]).any():
+    origins = tree.numbers("origin_time")
+    ends = tree.numbers("destruction_time")[~tree.living]
+    if not tree.has_lifespans:
+        require_known(np.isfinite(origins), "origin time")
+        require_known(np.isfinite(ends), "destruction time")
         raise UndefinedError("a taxon's destruction is before its origin")
     return origins, ends
 

@@ -21,7 +21,8 @@ def chosen_runs(study: Study, names: Sequence[str]) -> list[Run]:
     """The named runs, or else all, if they can share a network."""
     runs = [study.run(name) for name in names] or [r for r in study.runs() if not r.is_imported]
     if not runs:
-        raise PhylolexError(f"{study.path} has no runs yet; make some, or give --from")
+        has = "only imported runs, which have no genomes" if study.ids(Run) else "no runs yet"
+        raise PhylolexError(f"{study.path} has {has}; make some with `run`, or give --from")
     runs = sorted({run.id: run for run in runs}.values(), key=lambda run: run.id)
     first = runs[0].manifest
     for run in runs:

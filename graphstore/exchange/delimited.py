@@ -34,7 +34,9 @@ def read_delimited(path: Path) -> Source:
         top = text[:_TOP_CHARACTERS].split("\n")[:_TOP_LINES]
         header = _find_header(top)
         names = table_file.split_line(top[header.line - 1], header.separator)
-        body = pa.py_buffer(text.encode())[len("\n".join(top[: header.line]).encode()) :]
+        # Arrow must own it: a pool thread that frees Python's bytes at exit hangs the process.
+        content = pa.scalar(text, pa.large_string()).as_buffer()
+        body = content[len("\n".join(top[: header.line]).encode()) :]
         columns = _regular_columns(body, header, text.count('"'))
         if columns is None:
             rows = [row for _, row in _rows(text, header)]

@@ -13,9 +13,9 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.exchange.formats import format_of, is_gzipped
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.study import Run, tree_of
 lazy from phylolex.graphstore.exchange import graphs, writers
-lazy from phylolex.graphstore.exchange.portable import portable_table, tree_of
+lazy from phylolex.graphstore.exchange.portable import portable_table
 lazy from phylolex.graphstore.tree import Tree
 
 

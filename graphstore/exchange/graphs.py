@@ -9,7 +9,7 @@ import pyarrow as pa
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.network import Network, names_of
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.study import Run, tree_of
 lazy from phylolex.graphstore.exchange import portable
 lazy from phylolex.graphstore.tree import Tree
 
@@ -41,7 +41,7 @@ def _nodes(names: Iterable[Any], table: pa.Table) -> Iterator[tuple[Any, dict[st
 
 
 def _of_phylogeny(thing: Run | Tree) -> nx.DiGraph[Any]:
-    tree = portable.tree_of(thing)
+    tree = tree_of(thing)
     _check_size("the phylogeny", len(tree.parents))
     graph: nx.DiGraph[Any] = nx.DiGraph()
     columns = {"living": pa.array(tree.living)}

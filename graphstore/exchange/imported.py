@@ -11,10 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.graphstore.exchange import cells
-from phylolex.graphstore.exchange.lifetimes import LEAVES, Lifetimes, as_floats, lifetimes, numbers
+from phylolex.graphstore.exchange.lifetimes import (
+    LATEST,
+    Lifetimes,
+    as_floats,
+    lifetimes,
+    numbers,
+    with_latest_living,
+)
 from phylolex.graphstore.exchange.links import Links, link, link_columns
-from phylolex.graphstore.exchange.phenotypes import PHENOTYPES, identify
+from phylolex.graphstore.exchange.phenotypes import PHENOTYPES, identify, totals
 from phylolex.graphstore.exchange.source import Source, column_key
+from phylolex.graphstore.study import LEAVES
 from phylolex.graphstore.tables import EDGES, SERIES
 
 _COMPUTED = re.compile(
@@ -22,6 +30,8 @@ _COMPUTED = re.compile(
     "|origin_time|destruction_time|mutation_.*"
 )
 _COUNTS = ("offspring", "members")  # queries do sums with these
+_RECOGNISED = (*_COUNTS, "name", "source_id", "taxon_label", "label")
+"""The columns that queries and figures read, by exactly these names."""
 _UNNAMED = re.compile(r"|unnamed:_\d+|_index_level_\d+_")
 
 
@@ -29,6 +39,7 @@ class Choices(NamedTuple):
     score: str | None
     phenotype: str | None
     history: str | None
+    living: str | None
 
 
 class Imported(NamedTuple):
@@ -36,6 +47,8 @@ class Imported(NamedTuple):
     settings: dict[str, Any]
     result: dict[str, Any]
     oddities: list[str]
+    notices: list[str]
+    """Unlike oddities, these are said once for all the trees of a file."""
 
     def identity(self) -> dict[str, str]:
         digest = hashlib.sha256()
@@ -44,7 +57,9 @@ class Imported(NamedTuple):
                 digest.update(f"{len(table)} {column_key(name)!r}".encode())
                 for part in _canonical(table[name].combine_chunks()):
                     digest.update(part)
-        return {"imported": digest.hexdigest(), "history": self.settings["history"]}
+        identity = {"imported": digest.hexdigest(), "history": self.settings["history"]}
+        # The latest may be just the leaves, but they are then no longer an assumption.
+        return identity | ({"living": LATEST} if self.result["living_from"] == LATEST else {})
 
 
 def _canonical(values: pa.Array) -> Iterator[Any]:
@@ -73,9 +88,13 @@ def imported(source: Source, choices: Choices) -> Imported:
     row_is_leaf = np.empty(len(links.ids), bool)
     row_is_leaf[links.rows] = child_taxa == 0
     life = lifetimes(source, row_is_leaf)
+    if choices.living:
+        life = with_latest_living(source, life)
     score_column = source.require(choices.score) if choices.score else _usual_score(source, extras)
-    score = numbers(source, score_column, extras.get(score_column or ""))
-    if score_column and column_key(score_column) == "score":
+    given = extras.get(score_column or "")
+    is_vector = given is not None and cells.is_list(given) and cells.is_number(given.flatten())
+    score = totals(given) if is_vector else numbers(source, score_column, given)
+    if score_column and column_key(score_column) == "score" and not is_vector:
         del extras[score_column]
     phenotype_column = (source.require if choices.phenotype else source.find)(
         choices.phenotype or "phenotype"
@@ -107,15 +126,19 @@ def imported(source: Source, choices: Choices) -> Imported:
         "phenotypes": phenotypes,
         "series": SERIES.empty_table(),
     }
+    history = choices.history or _history(source, life, row_is_leaf)
     settings = {
         "source": source.path.name,
         "source_format": source.format,
-        "history": choices.history or _history(source, life, row_is_leaf),
+        "history": history,
         "phenotypes": len(phenotypes) > 0,
         "score_column": score_column,
         "phenotype_column": phenotype_column,
     }
-    return Imported(tables, settings, _result(taxa, life), list(_oddities(taxa, links)))
+    oddities = [*_oddities(taxa, links), *_doubts(history, source, life, row_is_leaf)]
+    return Imported(
+        tables, settings, _result(taxa, life), oddities, [*_notices(source, links, life)]
+    )
 
 
 def _extras(source: Source, used: set[str | None]) -> dict[str, pa.Array]:
@@ -157,10 +180,15 @@ def _free_names(extras: dict[str, pa.Array], taken: set[str]) -> dict[str, str]:
     def clashes(name: str) -> bool:
         key = column_key(name)
         is_no_count = key in _COUNTS and not cells.is_number(extras[name])
-        return is_no_count or key in taken or _COMPUTED.fullmatch(key) is not None
+        # Queries would rank the blanks by another measure.
+        has_gaps = key == "offspring" and extras[name].null_count > 0
+        return is_no_count or has_gaps or key in taken or _COMPUTED.fullmatch(key) is not None
 
     clashing = sorted(filter(clashes, extras))
     names = {name: name for name in extras if name not in clashing}
+    for name in sorted(names):
+        if (key := column_key(name)) in _RECOGNISED and key not in names.values():
+            names[name] = key
     for name in clashing:
         free = f"source_{column_key(name)}"
         while free in taken or free in map(column_key, names.values()):
@@ -172,6 +200,26 @@ def _free_names(extras: dict[str, pa.Array], taken: set[str]) -> dict[str, str]:
 def _history(source: Source, life: Lifetimes, is_leaf: np.ndarray) -> str:
     looks_pruned = life.living_from != LEAVES and life.living[is_leaf].all() > life.living.all()
     return "pruned" if looks_pruned or source.format == "spop" else "unknown"
+
+
+def _doubts(history: str, source: Source, life: Lifetimes, is_leaf: np.ndarray) -> Iterator[str]:
+    """What in the file speaks against its history."""
+    if history == "all" and _history(source, life, is_leaf) == "pruned":
+        sign = "Avida saves no extinct branch" if source.format == "spop" else "every leaf lives"
+        yield f"--history all is taken as given, but the file looks pruned, as {sign}"
+    if history == "pruned" and (dead := int((is_leaf & ~life.living).sum())):
+        yield f"it is taken as pruned, but {dead:,} of its leaves are dead"
+
+
+def _notices(source: Source, links: Links, life: Lifetimes) -> Iterator[str]:
+    if links.source_ids is not None or not source.has_own_ids:
+        yield (
+            "taxa that have no integer of their own get made-up ids; "
+            "queries also take a taxon's name, or its id in the file"
+        )
+    if life.living_from == LEAVES:
+        hint = "; --living latest takes those born last" * (life.origin_time.null_count == 0)
+        yield f"it does not say which taxa are alive, so the leaves are taken to be{hint}"
 
 
 def _result(taxa: pa.Table, life: Lifetimes) -> dict[str, Any]:

@@ -17,15 +17,13 @@ from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.delimited import read_delimited, read_spop
 from phylolex.graphstore.exchange.formats import format_of, without_gz
 from phylolex.graphstore.exchange.imported import Choices, Imported, imported
-from phylolex.graphstore.exchange.lifetimes import LEAVES
-from phylolex.graphstore.exchange.source import Source
-from phylolex.graphstore.labels import check_label
+from phylolex.graphstore.exchange.lifetimes import LATEST
+from phylolex.graphstore.exchange.source import MAX_TREES, Source
+from phylolex.graphstore.labels import check_label, labelled
 from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.exchange import newick, structured
 
 log = logging.getLogger(__name__)
-
-MAX_TREES = 10_000
 
 
 class _Checked(NamedTuple):
@@ -41,6 +39,7 @@ def import_files(
     score: str | None = None,
     phenotype: str | None = None,
     history: str | None = None,
+    living: str | None = None,
     label: str | None = None,
 ) -> list[Run]:
     """Add each tree in the files to the study as a run. If one is refused, none is added.
@@ -48,15 +47,18 @@ def import_files(
     `split` names the columns that tell a file's trees apart, and `score` and `phenotype` those
     that hold them. `history` says that the files have "all" taxa, or are "pruned" to the living
     and their ancestors. The trees of one file get `label` with their split values.
+    With `living` as "latest", those born last are alive in files that do not say who is.
     """
     if not files:
         raise PhylolexError("name at least one file to import")
     if history not in (None, "all", "pruned"):
         raise PhylolexError(f"--history is all or pruned, not {history!r}")
+    if living not in (None, LATEST):
+        raise PhylolexError(f"--living can only be {LATEST}, not {living!r}")
     if label is not None and len(files) > 1:
         raise PhylolexError("a label names one run, so give --label with one file at a time")
     split = [split] if isinstance(split, str) else split
-    choices = Choices(score, phenotype, history)
+    choices = Choices(score, phenotype, history, living)
     checked = [tree for file in files for tree in _check(Path(file), split, choices, label)]
     path = study.path if isinstance(study, Study) else Path(study)
     if label is not None:
@@ -100,8 +102,7 @@ def _check(
             tree.settings["tree"] = ", ".join(f"{name}={value}" for name, value in values.items())
         which = f", in {tree.settings['tree']}" if values else ""
         notices |= dict.fromkeys(oddity + which for oddity in tree.oddities)
-        if tree.result["living_from"] == LEAVES:
-            notices["it does not say which taxa are alive, so the leaves are taken to be"] = None
+        notices |= dict.fromkeys(tree.notices)
         words = [without_gz(path).stem if label is None else label, *values.values()]
         yield _Checked(tree, tree.identity(), "-".join(words))
     for notice in notices:
@@ -142,4 +143,12 @@ def _save(study: Study, checked: _Checked, *, insist_on_label: bool) -> Run:
     elif run.label is None:
         with contextlib.suppress(PhylolexError):  # the name is no valid label, or is taken
             run.label = checked.label
+        if run.label is None and (holders := labelled(run.folder.parent, checked.label)):
+            log.warning(
+                "The label %r stays with run %s, so this import is a separate run. "
+                "Choose it with --run %s, or import it with --label to name it.",
+                checked.label,
+                holders[0],
+                run.id,
+            )
     return run

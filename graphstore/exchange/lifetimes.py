@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phylolex.evo import PhylolexError
 from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.source import Source
+from phylolex.graphstore.study import LEAVES
 
 _LIFE_FLAGS = ("extant", "num_orgs", "num_units")
 """Columns that are true, or above zero, for the living. In order of preference."""
-LEAVES = "leaves"
+LATEST = "latest"
 _NEVER = 1e308  # Empirical once wrote the largest double in place of infinity
 _NOT_YET = -1
 _FLAG_WORDS = frozendict({"1": "true|yes|t|y", "0": "false|no|f|n"})
@@ -68,6 +70,17 @@ def lifetimes(source: Source, is_leaf: np.ndarray) -> Lifetimes:
         return Lifetimes(origin, ends, living, name)
     living = flags > 0 if flag_name else is_leaf
     return Lifetimes(origin, numbers(source, None), living, flag_name or LEAVES)
+
+
+def with_latest_living(source: Source, life: Lifetimes) -> Lifetimes:
+    if life.living_from != LEAVES:
+        raise PhylolexError(
+            f"{source.path} says who lives in {life.living_from}, so leave out --living"
+        )
+    for row in np.flatnonzero(cells.mask(life.origin_time.is_null()))[:1]:
+        raise source.fault(row, "it has no origin_time, which --living latest needs")
+    origins = life.origin_time.to_numpy()
+    return life._replace(living=origins == origins.max(), living_from=LATEST)
 
 
 def _ends(source: Source, name: str | None, origin: pa.Array) -> tuple[pa.Array, np.ndarray]:

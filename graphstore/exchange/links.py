@@ -23,7 +23,7 @@ class Links(NamedTuple):
 
     rows: np.ndarray  # each taxon's row in the source
     ids: np.ndarray
-    source_ids: pa.Array | None  # if the file's are not integers
+    source_ids: pa.Array | None  # if the file's are not all integers
     parents: np.ndarray
     children: np.ndarray
     depth: np.ndarray
@@ -39,8 +39,7 @@ def link(source: Source) -> Links:
     id_column, parent_column = link_columns(source)
     is_list = column_key(parent_column) == PARENT_COLUMNS[0]
     given = _given_ids(source, source.column(id_column))
-    source_ids = pc.unique(given).sort() if cells.is_text(given) else None
-    numbers = given if source_ids is None else pc.index_in(given, source_ids).cast(pa.int64())
+    numbers, source_ids = _numbered_words(given) if cells.is_text(given) else (given, None)
     rows = np.argsort(numbers.to_numpy())
     ids = numbers.to_numpy()[rows]
     if (ids[1:] == ids[:-1]).any():
@@ -66,6 +65,30 @@ def link(source: Source) -> Links:
     links = Links(rows, ids, source_ids, parents, children, depth)
     _refuse_strays(source, links)
     return links
+
+
+def spelt_integers(words: pa.Array) -> pa.Array:
+    """Null for each word that is not how a 64-bit integer is written, as 007 is not."""
+    integers = _integers_among(words)
+    return cells.blanked(integers, pc.not_equal(integers.cast(pa.string()), words))
+
+
+def completed_ids(wanted: pa.Array) -> np.ndarray:
+    """Each taxon keeps an integer that it alone wants, so that no made-up id passes for a name."""
+    ids, is_kept = wanted.fill_null(0).to_numpy().copy(), cells.mask(wanted.is_valid())
+    taken, which, counts = np.unique(ids[is_kept], return_inverse=True, return_counts=True)
+    is_kept[np.flatnonzero(is_kept)[counts[which] > 1]] = False
+    first = int(taken.max(initial=-1)) + 1
+    free = np.arange(len(ids)) + (first if first + len(ids) < 2**63 else 0)
+    ids[~is_kept] = free[~np.isin(free, taken)][: (~is_kept).sum()]
+    return np.asarray(ids)
+
+
+def _numbered_words(given: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each row's id, and the distinct words in the order of their ids."""
+    words = pc.unique(given).sort()
+    ids = completed_ids(spelt_integers(words))
+    return pa.array(ids).take(pc.index_in(given, words)), words.take(np.argsort(ids))
 
 
 def _as_words(values: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """Reading Newick, with the annotations of NHX and BEAST as columns."""
 
 import functools
+import itertools
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,10 +11,12 @@ import pyarrow.compute as pc
 
 from phylolex.evo import table_file
 from phylolex.graphstore.exchange import cells, newick_syntax
+from phylolex.graphstore.exchange.links import completed_ids, spelt_integers
 from phylolex.graphstore.exchange.newick_syntax import LABEL, LENGTH, LENGTH_END, PARENT, PLACE
 from phylolex.graphstore.exchange.source import (
     MAX_BYTES,
     MAX_COLUMNS,
+    MAX_TREES,
     PARENT_COLUMNS,
     Source,
     check_row_count,
@@ -45,9 +48,11 @@ def read_newick(path: Path) -> Source:
                 f"{place(nodes[node, LENGTH])}: a branch length is not a plain number like 1234.5"
             )
         annotations = _annotations(_texts(content, notes[:, 1:]), notes[:, 0], count)
-    columns, split = _columns(nodes[:, PARENT].copy(), labels, lengths, annotations)
+    columns, split, has_own_ids = _columns(nodes[:, PARENT].copy(), labels, lengths, annotations)
     table, literal = pa.table(columns), frozenset({"name"})
-    return Source(path, "newick", table, lambda row: place(nodes[row, PLACE]), literal, split)
+    return Source(
+        path, "newick", table, lambda row: place(nodes[row, PLACE]), literal, split, has_own_ids
+    )
 
 
 def _place(content: bytes, at: int) -> str:
@@ -123,19 +128,35 @@ def _identifies(words: pa.Array | None) -> pa.Array | None:
     return ids if ids is not None and pc.count_distinct(ids).as_py() == len(ids) else None
 
 
+def _made_up_ids(parent: np.ndarray, labels: pa.Array) -> np.ndarray:
+    """For each tree on its own: the labels that are integers, and then numbers in preorder."""
+    bounds = np.append(np.flatnonzero(parent < 0), len(parent))
+    ids: np.ndarray = np.arange(len(parent)) - np.repeat(bounds[:-1], np.diff(bounds))
+    integers = spelt_integers(labels)
+    if integers.null_count == len(integers) or len(bounds) > MAX_TREES + 1:
+        return ids
+    is_inner = np.bincount(parent[parent >= 0], minlength=len(parent)) > 0
+    for start, end in itertools.pairwise(bounds):
+        wanted = integers[start:end]
+        if pc.count_distinct(wanted).as_py() < len(wanted) - wanted.null_count:
+            wanted = cells.blanked(wanted, is_inner[start:end])  # they are support values
+        ids[start:end] = completed_ids(wanted)
+    return ids
+
+
 def _columns(
     parent: np.ndarray, labels: pa.Array, lengths: pa.Array, annotations: dict[str, pa.Array]
-) -> tuple[dict[str, pa.Array], tuple[str, ...]]:
-    """The table, and the column to split it by. Trees whose nodes have ids are one forest."""
+) -> tuple[dict[str, pa.Array], tuple[str, ...], bool]:
+    """The table, the column to split it by, and whether its nodes have ids, and are one forest."""
     is_root, columns = parent < 0, {}
     split: tuple[str, ...] = ()
     noted_ids, label_ids = _identifies(annotations.get("id")), _identifies(labels)
     ids = label_ids if noted_ids is None else noted_ids
     if noted_ids is not None:
         del annotations["id"]
+    has_own_ids = ids is not None
     if ids is None:
-        tree = is_root.cumsum()
-        ids = pa.array(np.arange(len(parent)) - np.flatnonzero(is_root)[tree - 1])
+        tree, ids = is_root.cumsum(), pa.array(_made_up_ids(parent, labels))
         if is_root.sum() > 1:
             columns["tree"], split = pa.array(tree), ("tree",)
     columns |= {"id": ids, "ancestor_id": ids.take(pa.array(parent, mask=is_root))}
@@ -150,4 +171,4 @@ def _columns(
         while name in columns or column_key(name) == PARENT_COLUMNS[0]:
             name = f"source_{name}"
         columns[name] = values
-    return columns, split
+    return columns, split, has_own_ids

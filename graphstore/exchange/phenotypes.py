@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.graphstore.exchange import cells
+from phylolex.graphstore.exchange.lifetimes import as_floats
 lazy from phylolex.graphstore.exchange import sweeps
 
 PHENOTYPES = pa.schema(
@@ -32,12 +33,18 @@ def identify(values: pa.Array) -> tuple[pa.Array, pa.Table]:
     has_one = is_vector | (np.diff(word_starts) > 0)
     ids = _hexadecimal(digests)
     holders = np.flatnonzero(has_one)[np.unique(digests[has_one], return_index=True)[1]]
-    totals = np.zeros(len(values))
+    distinct = vectors.take(pa.array(holders, mask=~is_vector[holders]))
+    columns = [ids.take(holders), totals(distinct), distinct]
+    return cells.blanked(ids, ~has_one), pa.table(columns, PHENOTYPES)
+
+
+def totals(vectors: pa.Array) -> pa.Array:
+    """The sum of each list of numbers. An empty one has none."""
+    starts, sums = cells.offsets(vectors), np.full(len(vectors), np.nan)
+    items, is_filled = as_floats(vectors.flatten()) + 0.0, np.diff(starts) > 0
     with np.errstate(all="ignore"):
-        totals[is_vector] = np.add.reduceat(items, starts[:-1][is_vector])
-    vector_rows = pa.array(holders, mask=~is_vector[holders])
-    columns = [ids.take(holders), pa.array(totals, from_pandas=True).take(vector_rows)]
-    return cells.blanked(ids, ~has_one), pa.table([*columns, vectors.take(vector_rows)], PHENOTYPES)
+        sums[is_filled] = np.add.reduceat(items, starts[:-1][is_filled])
+    return pa.array(sums, from_pandas=True)
 
 
 def _canonical(values: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -8,16 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.graphstore.exchange import cells
-from phylolex.graphstore.exchange.lifetimes import LEAVES, lifetimes
+from phylolex.graphstore.exchange.lifetimes import lifetimes
 from phylolex.graphstore.exchange.source import Source, column_key
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.study import LEAVES, Run
 from phylolex.graphstore.tree import Tree
 
 _STANDARD = ("origin_time", "destruction_time", "score")
-
-
-def tree_of(thing: Run | Tree) -> Tree:
-    return thing.tree() if isinstance(thing, Run) else thing
 
 
 def portable_table(thing: Run | Tree, tree: Tree) -> pa.Table:
@@ -37,7 +33,7 @@ def portable_table(thing: Run | Tree, tree: Tree) -> pa.Table:
         if is_empty and not (name == "destruction_time" and tree.living.all()):
             del columns[name]
     columns.pop("living", None)
-    if run and run.result.get("living_from") == LEAVES:
+    if tree.living_is_assumed:
         columns.pop("destruction_time", None)  # an assumption must not become a statement
     elif not _says_who_lives(columns, tree):
         columns["extant"] = pa.array(tree.living)
@@ -54,8 +50,8 @@ def _restore_phenotypes(columns: dict[str, pa.Array], run: Run) -> None:
     if name and column_key(name) == "phenotype":
         kept = [own for own in columns if re.fullmatch("(source_)+phenotype", own)]
         columns["phenotype"] = columns.pop(max(kept, key=len))
-    elif name in columns and run.has_phenotypes:
-        columns["phenotype"] = columns[name]
+    elif run.has_phenotypes and (own := name if name in columns else column_key(name)) in columns:
+        columns["phenotype"] = columns[own]
 
 
 def _says_who_lives(columns: dict[str, pa.Array], tree: Tree) -> bool:

@@ -13,6 +13,7 @@ from phylolex.evo import PhylolexError
 MAX_BYTES = 2**30
 MAX_TAXA = 20_000_000
 MAX_COLUMNS = 2_000
+MAX_TREES = 10_000
 PARENT_COLUMNS = ("ancestor_list", "ancestor_id", "parent_id")
 """In order of preference."""
 
@@ -38,6 +39,8 @@ class Source:
     """The columns whose text is known to be text, however much it looks like numbers."""
     split: tuple[str, ...] = ()
     """The columns that tell trees apart, in a format that has its own way to hold several."""
+    has_own_ids: bool = True
+    """False if the reader made some up."""
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column's name."""

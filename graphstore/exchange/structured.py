@@ -142,12 +142,13 @@ def _array(values: list[Any]) -> pa.Array:
 def read_parquet(path: Path) -> Source:
     try:
         with path.open("rb") as stream:
-            file = pq.ParquetFile(stream)
+            # No threads: one that frees Python's bytes at exit hangs the process.
+            file = pq.ParquetFile(stream, pre_buffer=False)
             check_row_count(file.metadata.num_rows)
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             if sum(group.total_byte_size for group in groups) > MAX_BYTES:
                 raise ValueError(f"it is over the limit of {MAX_BYTES / 2**20:g} MB")
-            table = file.read()
+            table = file.read(use_threads=False)
     except (OSError, ValueError, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise PhylolexError(f"cannot read {path}: {reason}") from None
