@@ -165,7 +165,7 @@ def _count(name: str, value: Any) -> int:
 def _number(name: str, value: Any) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and abs(value) <= sys.float_info.max):
-        raise PhylolexError(f"{name} is {value!r:.80}, but should be a finite number")
+        raise PhylolexError(f"{name} is {value!r}, but should be a finite number, below 1e308")
     return int(value) if isinstance(value, Integral) and abs(int(value)) < 2**63 else float(value)
 
 
