@@ -11,7 +11,13 @@ from typing import Any, Literal
 lazy from filelock import FileLock
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.record import UnreadableError
+from phylolex.graphstore.record import (
+    FORMAT_VERSION,
+    NewerFormatError,
+    UnreadableError,
+    sealed,
+    unsealed,
+)
 lazy from phylolex.graphstore.saving import write_durably
 
 log = logging.getLogger(__name__)
@@ -32,9 +38,15 @@ def read_notes(folder: Path) -> Notes:
     """The `label` of the run in this folder, its `notes` and its `tags`."""
     path = folder / NOTES
     try:
-        return _validated(json.loads(path.read_bytes()))
+        notes = json.loads(text := path.read_bytes())
+        if isinstance(notes, dict) and "checksum" in notes:
+            notes = unsealed(text, path)
+            del notes["format"], notes["checksum"]
+        return _validated(notes)
     except FileNotFoundError:
         return _validated({})
+    except NewerFormatError:
+        raise
     except (OSError, ValueError, RecursionError, PhylolexError) as error:
         raise UnreadableError(f"{path} is damaged: {error}") from None
 
@@ -112,8 +124,9 @@ def _changing(folder: Path) -> Iterator[Notes]:
             notes = read_notes(folder)
             before = json.dumps(notes, indent=1)
             yield notes
-            if (after := json.dumps(notes, indent=1)) != before:
-                write_durably(folder / NOTES, after.encode())
+            if json.dumps(notes, indent=1) != before:
+                after = sealed({"format": FORMAT_VERSION} | notes)
+                write_durably(folder / NOTES, after)
     except OSError as error:
         raise PhylolexError(f"cannot write to {folder}: {error.strerror}") from None
 

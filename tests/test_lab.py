@@ -169,6 +169,10 @@ def test_verify_names_a_damaged_file_of_a_study_or_a_pack(study, tmp_path):
     assert taxa.name in faults_of(study)
     with pytest.raises(PhylolexError, match=taxa.name):
         verify(file)
+    sound.note("a good run")
+    notes = sound.folder / "notes.json"
+    notes.write_text(notes.read_text().replace("good", "poor"))
+    assert "notes.json is damaged" in faults_of(study)
 
 
 def test_what_a_user_adds_outlasts_pruning_and_deletion(graph, study, caplog):

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import gzip
 import os
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -13,9 +12,10 @@ from phylolex.evo import PhylolexError
 from phylolex.graphstore.assembly import Assembly
 from phylolex.graphstore.exchange.formats import format_of, is_gzipped
 from phylolex.graphstore.network import Network
-from phylolex.graphstore.study import Run
+from phylolex.graphstore.replacing import replacing
+from phylolex.graphstore.study import Run, tree_of
 lazy from phylolex.graphstore.exchange import graphs, writers
-lazy from phylolex.graphstore.exchange.portable import portable_table, tree_of
+lazy from phylolex.graphstore.exchange.portable import portable_table
 lazy from phylolex.graphstore.tree import Tree
 
 
@@ -30,7 +30,7 @@ def export(thing: Run | Tree | Assembly | Network, file: str | os.PathLike[str])
     if isinstance(thing, Assembly | Network):
         if kind != "graphml":
             raise PhylolexError(f"{file} should end in .graphml")
-        with _replacing(path) as stream:
+        with _writing(path) as stream:
             graphs.write_graphml(stream, thing)
         return
     by_format: dict[str | None, Callable[..., None] | None] = {
@@ -48,26 +48,15 @@ def export(thing: Run | Tree | Assembly | Network, file: str | os.PathLike[str])
         )
     tree = tree_of(thing)
     table = portable_table(thing, tree)
-    with _replacing(path) as stream:
+    with _writing(path) as stream:
         write(stream, table, tree)
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the path's place once it is whole. A ValueError says why it cannot be."""
-    target = path.resolve()
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with contextlib.ExitStack() as cleanup, partial.open("xb") as file:
-            cleanup.callback(partial.unlink, missing_ok=True)
-            if is_gzipped(path):
-                with gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0) as packed:
-                    yield cast(BinaryIO, packed)
-            else:
-                yield file
-            file.flush()
-            os.fsync(file.fileno())
-            partial.replace(target)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise PhylolexError(f"cannot write {path}: {reason}") from None
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    with replacing(path) as file:
+        if is_gzipped(path):
+            with gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file

@@ -5,15 +5,14 @@ import hashlib
 import json
 import logging
 import os
-import secrets
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.labels import NOTES, read_notes
 from phylolex.graphstore.record import FORMAT_VERSION, MANIFEST, Record, SupersededError, sealed
+from phylolex.graphstore.replacing import replacing
 from phylolex.graphstore.sharing.case_files import case_files
 from phylolex.graphstore.sharing.choosing import Names, chosen_records, unsaved_records
 from phylolex.graphstore.sharing.pack_format import (
@@ -80,7 +79,7 @@ def pack(
             raise PhylolexError(f"{source.path} has nothing to pack yet")
         # Starting again is for the rare record that is replaced by a run from the beginning.
         with contextlib.suppress(SupersededError):
-            with _whole_or_not_at_all(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+            with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
                 writer = _Writer(archive)
                 packed = [writer.add_record(record) for record in records]
                 writer.finish()
@@ -165,21 +164,3 @@ def _decoded_size(path: Path, content: bytes) -> int:
         return decoded_size(content)
     except ValueError as error:
         raise PhylolexError(f"{path} is not valid: {error}") from None
-
-
-@contextlib.contextmanager
-def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
-    target = path.resolve()
-    partial = target.parent / f".{secrets.token_hex(8)}.partial"
-    try:
-        if path.exists() and not path.is_file():
-            raise ValueError("it is not an ordinary file")
-        with contextlib.ExitStack() as cleanup, partial.open("xb") as stream:
-            cleanup.callback(partial.unlink, missing_ok=True)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-            partial.replace(target)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise PhylolexError(f"cannot write {path}: {reason}") from None
