@@ -67,7 +67,7 @@ def _imported_parts(first: Run, second: Run, in_tables: bool) -> _Agreements:
 
     def identity(run: Run) -> object:
         tables = {name: run.table(name) for name in ("taxa", "edges")}
-        return Imported(tables, run.manifest["settings"], run.result, []).identity()
+        return Imported(tables, run.manifest["settings"], run.result, [], []).identity()
 
     yield "settings", (first.is_imported, first.history) == (second.is_imported, second.history)
     yield "taxa or edges", not in_tables or identity(first) == identity(second)
