@@ -11,8 +11,10 @@ from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_json, print_table, print_text
 from phylolex.evo import PhylolexError
 lazy from phylolex import graphstore
+lazy from phylolex.graphstore.address import own_server
 lazy from phylolex.graphstore.sharing.choosing import named_records
 lazy from phylolex.graphstore.sharing.deleting import check_deletable
+lazy from phylolex.graphstore.sharing.listing import describe
 
 Runs = Annotated[
     list[str] | None, Parameter(help="A run's label or the start of its id, once for each run.")
@@ -111,8 +113,9 @@ def delete(
     if not (records := named_records(study, run or (), network or (), assembly or ())):
         raise PhylolexError("name what to delete with --run, --network or --assembly")
     check_deletable(study, records)
-    chosen = {(record.kind, record.id) for record in records}
-    rows = [row for row in graphstore.list_records(study) if (row["kind"], row["id"]) in chosen]
+    if neo4j:
+        own_server(neo4j)  # which refuses a URI with a password before it is shown
+    rows = list(map(describe, records))
     place = f"{study}, and from {neo4j} for everyone" if neo4j else study
     print(printable(f"These will be deleted from {place}:"), file=sys.stderr)
     for row in rows:

@@ -8,19 +8,20 @@ from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.labels import Notes
 
 _KINDS = frozendict(note="notes", tag="tags")
+_PROPERTIES = ["run", "id", "kind", "taxon", "text", "place"]
 OF_THE_RUN = """
 MATCH (a:Annotation {run: $run}) USING INDEX SEEK a:Annotation(run, id) WHERE a.id IS NOT NULL"""
-REMOVE = keeping.remove_node("a", "Annotation", "run", str(["run", "id", "kind", "taxon", "text"]))
+REMOVE = keeping.remove_node("a", "Annotation", "run", str(_PROPERTIES))
 # Setting the run's properties locks it, so two writers never make a node twice.
 _ADD = """
 MATCH (r:Run {id: $run}) SET r.annotations_digest = $digest, r.label = coalesce($label, r.label)
-WITH r UNWIND $rows AS row
-MERGE (a:Annotation {run: $run, id: row.id}) ON CREATE SET a += row"""
+WITH r UNWIND range(0, size($rows) - 1) AS i WITH i, $rows[i] AS row
+MERGE (a:Annotation {run: $run, id: row.id}) ON CREATE SET a += row, a.place = [timestamp(), i]"""
 _PRUNE = f"""
 MATCH (r:Run {{id: $run}}) SET r.label = $label
 WITH r {OF_THE_RUN} AND NOT a.id IN $ids {REMOVE}"""
 _READ = f"""
-CALL () {{ {OF_THE_RUN} RETURN collect([a.kind, a.taxon, a.text]) AS rows }}
+CALL () {{ {OF_THE_RUN} WITH a ORDER BY a.place RETURN collect([a.kind, a.taxon, a.text]) AS rows }}
 MATCH (r:Run {{id: $run}}) RETURN r.label, rows"""
 
 

@@ -1,5 +1,6 @@
 """Comparing a record with its graph in Neo4j. What a user added there is no difference."""
 
+import contextlib
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from phylolex.graphstore import run_node
+from phylolex.graphstore import part_loader, run_node
 from phylolex.graphstore.batches import Additions, rows_a_batch
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.difference import difference
+from phylolex.graphstore.lab.files import contents, download
 from phylolex.graphstore.part_loader import look
 from phylolex.graphstore.parts import Part, had_phenotypes, parts_of
+from phylolex.graphstore.precedence import Node, whole_save
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
+from phylolex.graphstore.writer import OvertakenError
 
 _PAGE = 20_000
 _NODE = "MATCH (r:{} {{id: $id}}) RETURN properties(r)"
@@ -35,16 +39,40 @@ def graph_state(graph: Graph, record: Record) -> tuple[str, list[str]]:
             pass
         case _:
             return "not loaded", []
-    # A whole save that a query has deleted from has lost its digest, but is still `finished`.
-    if node.get("record", record.digest if node.get("finished") else None) != record.digest:
-        return "another save" if "record" in node else "partly loaded", []
-    found = [*_of_phenotypes(graph, record)]
+    if not whole_save(node):
+        return "partly loaded", []
+    if (is_copy := whole_save(node) != record.digest) and not _is_level(node, record):
+        return "another save", []
+    found = [*_of_phenotypes(graph, record), *_of_pushed_files(graph, record, node)]
     if isinstance(record, Run):
-        found += _of_run(graph, record, node)
+        tree = Tree(record.table("taxa"), record.table("edges"))
+        settings, results = run_node.description(record), run_node.results(record, tree)
+        found += _of_run(graph, record, tree)
     else:
+        settings, results = part_loader.description(record), part_loader.results(record)
         for part, table in parts_of(record).items():
             found += _of_part(graph, record, part, table)
+    # A colleague's copy may have taken another time, or come from a file of another name.
+    due = (
+        results | {"engine_seconds": node.get("engine_seconds")} if is_copy else settings | results
+    )
+    if changed := [name for name, value in due.items() if not _same(value, node.get(name))]:
+        found.append(f"its node differs in {', '.join(changed)}")
     return "differs" if found else "equal", found
+
+
+def _is_level(node: Node, record: Record) -> bool:
+    if not isinstance(record, Run):
+        return bool(node["finished"] and record.finished)
+    extent = record.generation, record.history, record.has_phenotypes
+    return extent == tuple(map(node.get, ("generation", "history", "phenotypes")))
+
+
+def _of_pushed_files(graph: Graph, record: Record, node: Node) -> Iterator[str]:
+    for name, content in contents(record) if node.get("pushed") == record.digest else ():
+        with contextlib.suppress(OvertakenError):  # a longer record has just been pushed
+            if b"".join(download(graph, record.id, record.digest, name)) != content:
+                yield f"its pushed file {name} is damaged; push it again"
 
 
 def _same(ours: Any, theirs: Any) -> bool:
@@ -73,11 +101,7 @@ def _of_part(graph: Graph, record: Record, part: Part, table: pa.Table) -> Itera
             yield f"{len(which):,} {part.name} are {fault}, such as that with {keys}"
 
 
-def _of_run(graph: Graph, run: Run, node: dict[str, Any]) -> Iterator[str]:
-    tree = Tree(run.table("taxa"), run.table("edges"))
-    due = run_node.description(run) | run_node.results(run, tree)
-    if changed := [name for name, value in due.items() if not _same(value, node.get(name))]:
-        yield f"its node differs in {', '.join(changed)}"
+def _of_run(graph: Graph, run: Run, tree: Tree) -> Iterator[str]:
     if run.has_phenotypes:
         yield from _of_part(graph, run, had_phenotypes(), run_node.phenotype_summary(tree))
     faults: dict[str, list[int]] = {}

@@ -35,11 +35,14 @@ CALL () {{ MATCH {0} RETURN count(x) AS held }}
 OPTIONAL MATCH (r:{label}) WHERE r.revision IS NOT NULL AND r.id IS NOT NULL
 WITH held, collect(r) AS records, sum(CASE WHEN r.record IS NOT NULL THEN r.{1} END) AS due
 RETURN [r IN records | r {{.id, .record, .finished, .annotations_digest, .generation, .history,
-                          .phenotypes, size: r.{1}}}],
+                          .phenotypes, .doubted, size: r.{1}}}],
        held < due"""
 _DOUBT = """
-MATCH (r:{label}) WHERE r.record IN $records SET r.revision = r.revision + 1, r.record = null"""
-_SETTLED = "MATCH (r:{}) WHERE r.id IN $ids AND r.record IS NOT NULL RETURN r.id, r.revision"
+MATCH (r:{label}) WHERE r.record IN $records
+SET r.revision = r.revision + 1, r.doubted = r.record, r.record = null"""
+_SETTLED = """
+MATCH (r:{}) WHERE r.id IN $ids AND coalesce(r.record, r.doubted) IS NOT NULL
+RETURN r.id, r.revision"""
 
 
 def every_record(study: Study) -> list[Record]:
@@ -98,7 +101,7 @@ class Mirror:
     def _forget_deleted(self) -> None:
         for marker in server.home_of(self._study).deletions.glob("*-*"):
             kind, _, record_id = marker.name.partition("-")
-            if kind in KINDS and record_id not in self._study.ids(KINDS[kind]):
+            if kind in KINDS:  # even if the id is back, as that may be another course
                 remove(self.graph, kind, record_id)
                 marker.unlink(missing_ok=True)
 

@@ -31,8 +31,8 @@ class PartLoader:
         self._sent: dict[tuple[str, int], dict[Part, pa.Table]] = {}  # by id and revision
 
     def load(self, record: Record, bar: ProgressBar) -> None:
-        parts, description = parts_of(record), _description(record)
-        writer = Writer(self._graph, record, description)
+        parts, settings = parts_of(record), description(record)
+        writer = Writer(self._graph, record, settings)
         sent, self._sent = self._sent.get((record.id, writer.revision)), {}
         bar.total += sum(map(len, parts.values())) - record.result["edges"]
         leftovers = []
@@ -47,7 +47,7 @@ class PartLoader:
         # A record that is made anew after an interruption starts smaller than its last save.
         for part, gone in reversed(leftovers):
             send(writer, part, part.delete, gone)
-        writer.describe(description | _results(record))
+        writer.describe(settings | results(record))
         writer.conclude(record)
         if not record.finished:
             self._sent[record.id, writer.revision] = {
@@ -103,7 +103,7 @@ def send(
             bar.update(len(batch))
 
 
-def _description(record: Record) -> dict[str, Any]:
+def description(record: Record) -> dict[str, Any]:
     """The settings that a node can hold, which are no maps."""
     renamed = {"mutants": "mutants_per_genotype"}
     return {"case_set": record.manifest["case_set"]} | {
@@ -113,7 +113,7 @@ def _description(record: Record) -> dict[str, Any]:
     }
 
 
-def _results(record: Record) -> dict[str, Any]:
+def results(record: Record) -> dict[str, Any]:
     renamed = {"network": "measured_network"}
     return {
         renamed.get(name, name): value

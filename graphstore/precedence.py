@@ -12,9 +12,14 @@ log = logging.getLogger(__name__)
 type Node = dict[str, Any]
 
 
+def whole_save(node: Node) -> str | None:
+    """The digest of the last save, unless a load is under way. A query may have deleted from it."""
+    return node.get("record") or node.get("doubted")
+
+
 def gives_way(graph: Graph, node: Node, record: Record) -> bool:
     """Whether the graph, of which this is the record's node, must keep what it has."""
-    if lead := graph.is_shared and node.get("record") and _lead(node, record):
+    if lead := graph.is_shared and whole_save(node) and _lead(node, record):
         log.warning("The server keeps its own record of %s %s: %s.", record.kind, record.id, lead)
     return bool(lead)
 

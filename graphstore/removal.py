@@ -7,7 +7,8 @@ from phylolex.graphstore.schema import LABELS, ensure_indexes
 
 _WITHDRAW = """
 MATCH (r:LABEL {id: $id})
-SET r.revision = r.revision + 1, r.record = null, r.finished = false, r.pushed = null
+SET r.revision = r.revision + 1, r.record = null, r.doubted = null, r.finished = false,
+    r.pushed = null
 RETURN r.taxon_properties"""
 _OWN_NODE = "MATCH (r:LABEL {id: $id}) WITH r LIMIT 1"
 
@@ -46,7 +47,7 @@ _CONTENTS = frozendict(
 )
 _LAST = (
     _in_batches(
-        f"{_OWN_NODE} MATCH (r)-[x:HAD|INCLUDES]->()",
+        f"{_OWN_NODE} MATCH (r)-[x:HAD|INCLUDES]->(:Phenotype)",
         f"WITH x, endNode(x) AS p {keeping.remove_edge('x')} "
         f"WITH p {keeping.remove_if_unused('p')}",
     ),

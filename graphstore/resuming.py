@@ -55,6 +55,8 @@ def resume(
     """
     generations = Settings.model_validate({"generations": generations}).generations
     runner = Runner(checkpoint_every, stream, neo4j, progress)
+    if run == "":  # such as from a script's unset variable
+        raise PhylolexError("--run is empty")
     home = Study(study)
     chosen = [_named(home, run)] if run else _due(home, extending=generations is not None)
     for run_id in chosen:  # so that one wait serves for all that a dead host left
@@ -125,7 +127,10 @@ def _blueprint(saver: Saver, generations: int | None) -> Blueprint:
         blueprint = recall(folder, pending, generations)
         if not (record and lead_of(record, blueprint.settings, blueprint.last_generation)):
             return blueprint
-        saver.delete(PENDING)  # a better record has come since, such as from a pack
+        # A fuller record has come since, such as from a pack. It may still fall short.
+        if blueprint.last_generation > record.generation and generations is None:
+            generations = blueprint.last_generation
+        saver.delete(PENDING)
     if not recorded:
         raise PhylolexError(
             f"{folder / PENDING} is missing or damaged; give the `run` command again"

@@ -8,9 +8,11 @@ from typing import Any
 from phylolex.evo import PhylolexError
 from phylolex.graphstore import server
 from phylolex.graphstore.address import own_server
-from phylolex.graphstore.record import Record
+from phylolex.graphstore.network import Network
+from phylolex.graphstore.pending import PENDING
+from phylolex.graphstore.record import MANIFEST, Record
 from phylolex.graphstore.sharing.checks import faults
-from phylolex.graphstore.sharing.choosing import Names, chosen_records
+from phylolex.graphstore.sharing.choosing import Names, chosen_records, unsaved_records
 from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.connection import Graph, connect
 lazy from phylolex.graphstore.graph_check import graph_state
@@ -40,10 +42,17 @@ def verify(
             return [_verdict(record, None, replay, progress) for record in records]
     source, address = Study(study), own_server(neo4j)
     records = chosen_records(source, run, network, assembly)
+    if not (run or network or assembly):
+        records += filter(_has_lost_its_manifest, unsaved_records(source))
     if address is None and server.home_of(source).password_file.exists():
         address = server.ensure_running(source)
     with connect(address) if address else contextlib.nullcontext() as graph:
         return [_verdict(record, graph, replay, progress) for record in records]
+
+
+def _has_lost_its_manifest(record: Record) -> bool:
+    """A writer that was killed before its first manifest leaves signs of its work."""
+    return not ((record.folder / PENDING).exists() or any(record.folder.glob(".owner*")))
 
 
 def _verdict(record: Record, graph: Graph | None, replay: bool, progress: bool) -> dict[str, Any]:
@@ -52,6 +61,10 @@ def _verdict(record: Record, graph: Graph | None, replay: bool, progress: bool) 
     if found:
         state = "not checked"
     else:
+        if "checksum" not in record.manifest:
+            found.append(f"{record.folder / MANIFEST} has no checksum, so it cannot be checked")
+        present = Study(record.folder.parents[1]).ids(Network) if record.needs() else []
+        found += [f"{name} lacks network {each}" for each in record.needs() if each not in present]
         if graph:
             state, differences = record.read_latest(lambda latest: graph_state(graph, latest))
             found += [f"{name} in Neo4j: {each}" for each in differences]
@@ -59,6 +72,7 @@ def _verdict(record: Record, graph: Graph | None, replay: bool, progress: bool) 
             replayed = True
             found += [f"{name}, run again: {each}" for each in _replayed(record, progress)]
     row = {"kind": record.kind, "id": record.id, "ok": not found}
+    row["finished"] = None if record.fault else record.finished
     return row | {"neo4j": state, "replayed": replayed, "faults": found}
 
 

@@ -25,7 +25,7 @@ GUARD SET guard.revision = guard.revision + 1, guard += $changes
 WITH guard CALL (guard) { WORK RETURN count(*) AS done }
 RETURN guard.revision, done"""
 _BOOKKEEPING = ("id", "revision", "own_properties", "pushed", "label", "annotations_digest")
-UNDER_WAY: dict[str, Any] = {"record": None, "finished": False}
+UNDER_WAY: dict[str, Any] = {"record": None, "doubted": None, "finished": False}
 
 
 class OutrankedError(Exception):

@@ -118,6 +118,11 @@ def test_a_cut_off_push_is_never_taken_for_whole(graph, study, tmp_path, monkeyp
     assert cuts > 1
     assert outcomes(push(tmp_path / "early")) == {longer.id: "kept the server's fuller record"}
     assert outcomes(pull(tmp_path / "early", run=longer.id)) == {longer.id: "replaced"}
+    ask(study, "CREATE (n:Passing) DELETE n", write=True)
+    early = small_run(tmp_path / "behind", generations=10)
+    load(tmp_path / "behind")
+    with pytest.raises(PhylolexError, match="pull it first"):
+        delete(tmp_path / "behind", [early], neo4j=graph.address.uri)
     assert_graph_equals(graph, longer)
 
     merely_loaded = small_run(study, seed=4)
@@ -129,6 +134,7 @@ def test_a_cut_off_push_is_never_taken_for_whole(graph, study, tmp_path, monkeyp
     with pytest.raises(PhylolexError, match=r"taxa-\w+.parquet is damaged"):
         pull(tmp_path / "late", run=longer.id)
     assert Study(tmp_path / "late").runs() == []
+    assert "pushed file taxa-" in faults_of(study, run=longer.id)
     push(study, run=longer.id)
     assert outcomes(pull(tmp_path / "late", run=longer.id)) == {longer.id: "added"}
 
@@ -137,9 +143,8 @@ def test_verify_finds_each_kind_of_change_in_neo4j(graph, study):
     run = small_run(study, **NK)
     assert [row["neo4j"] for row in verify(study)] == ["not loaded"]
     ask(study, "MATCH (t:Taxon {run: $run}) SET t.mine = 1", write=True)
-    assert verify(study, replay=True) == [
-        {"kind": "run", "id": run.id, "ok": True, "neo4j": "equal", "replayed": True, "faults": []}
-    ]
+    [row] = verify(study, replay=True)
+    assert (row["ok"], row["neo4j"], row["replayed"]) == (True, "equal", True)
     winner = "MATCH (r:Run {id: $run}), (t:Taxon {run: $run, id: r.winner}) "
     for change, sign in [
         ("SET t.score = t.score + 1e-9", "1 taxa differ in score"),
@@ -173,6 +178,8 @@ def test_verify_names_a_damaged_file_of_a_study_or_a_pack(study, tmp_path):
     notes = sound.folder / "notes.json"
     notes.write_text(notes.read_text().replace("good", "poor"))
     assert "notes.json is damaged" in faults_of(study)
+    (damaged.folder / "manifest.json").unlink()
+    assert "manifest.json is missing" in faults_of(study)
 
 
 def test_what_a_user_adds_outlasts_pruning_and_deletion(graph, study, caplog):
@@ -183,13 +190,13 @@ def test_what_a_user_adds_outlasts_pruning_and_deletion(graph, study, caplog):
     for taxon, addition in [
         (doomed[0], "SET t.comment = 'mine'"),
         (doomed[1], "SET t:Favourite"),
-        (doomed[2], "CREATE (t)-[:SEEN_BY]->(:Former {former_of: $run, name: 'me'})"),
+        (doomed[2], "CREATE (t)-[:CONTAINS]->(:Former {former_of: $run, name: 'me'})"),
         (child, "MATCH (t)<-[e:PARENT_OF]-() SET e.why = 'luck'"),
         (child, "MATCH (r:Run {id: $run}) SET r.remark = 'good'"),
     ]:
         ask(study, "MATCH (t:Taxon {run: $run, id: $id}) " + addition, {"id": taxon}, write=True)
     kept = """MATCH (n:Former {former_of: $run}) RETURN collect(n.comment), count(n.remark),
-    sum(COUNT { (n:Favourite) }), collect([(n)-[:SEEN_BY]->(me) | [n.id, me.name]][0]),
+    sum(COUNT { (n:Favourite) }), collect([(n)-[:CONTAINS]->(me) | [n.id, me.name]][0]),
     collect([(n)<-[e:FORMER]-() | [n.id, e.why]][0])"""
     expected = [["mine"], 0, 1, [[doomed[2], "me"]], [[child, "luck"]]]
     run = small_run(study, **NK, generations=200)

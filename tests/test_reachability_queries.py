@@ -236,13 +236,14 @@ def test_a_sink_comes_with_its_failed_cases_and_smallest_sample(graph, study):
 
 def test_an_answer_from_half_a_load_is_refused(graph, study, monkeypatch):
     random_assembly(study, "a", 10)
-    answer = queries._answer
+    answer = queries._named_rows
 
-    def answer_as_another_load_begins(mirror, *arguments, **options):
-        mirror.doubt()
-        return answer(mirror, *arguments, **options)
+    def answer_as_another_load_begins(*arguments):
+        begin = "MATCH (a:Assembly {id: $id}) SET a.revision = a.revision + 1, a.record = null"
+        graph.values(begin, id=Study(study).assembly().id)
+        return answer(*arguments)
 
-    monkeypatch.setattr(queries, "_answer", answer_as_another_load_begins)
+    monkeypatch.setattr(queries, "_named_rows", answer_as_another_load_begins)
     with pytest.raises(PhylolexError, match="changed in Neo4j"):
         ask(study, "dead-ends")
 

@@ -1,5 +1,6 @@
 """A study as a Neo4j dump, for someone who has only Neo4j."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -49,10 +50,14 @@ def dump(
 
 def _dumped(host: Study, records: list[Record], progress: bool) -> Path:
     home = server.home_of(host)
-    with Mirror.open(host, None, progress=progress) as mirror, mirror.steady(records):
-        pass
-    # Neo4j Community dumps only a stopped database. The lock keeps others from starting it.
-    with home.lock():
+    with contextlib.ExitStack() as held:
+        with Mirror.open(host, None, progress=progress) as mirror:
+            for record in records:  # so that no stream is cut off in the middle of a save
+                if not record.finished:
+                    held.enter_context(mirror.graph.load_lock(record.id))
+            mirror.catch_up(records)
+        # Neo4j Community dumps only a stopped database. The lock keeps others from starting it.
+        held.enter_context(home.lock())
         if state := home.running():
             stop_server(state.pid)
         words = ["database", "dump", "neo4j", "--to-path=.", "--overwrite-destination"]

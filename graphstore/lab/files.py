@@ -27,6 +27,7 @@ WITH r CALL () {{
   WHERE f.id IS NOT NULL AND NOT f.id STARTS WITH $prefix DETACH DELETE f
 }}
 RETURN r.id"""
+_IS_CURRENT = "MATCH (r:Run|Network|Assembly {id: $id, pushed: $digest}) RETURN r.id"
 _GET = """
 MATCH (f:RecordFile {owner: $id, id: $part}) USING INDEX SEEK f:RecordFile(owner, id)
 RETURN f.bytes"""
@@ -38,12 +39,16 @@ class _Bytes(bytes):
         return f"<{len(self)} bytes>"
 
 
+def contents(record: Record) -> Iterator[tuple[str, bytes]]:
+    yield MANIFEST, record.manifest_text
+    for entry in {entry["file"]: entry for entry in record.entries()}.values():
+        yield entry["file"], record.content(entry)
+
+
 def upload(graph: Graph, record: Record, replaced: str | None) -> None:
     """Make these the pushed files, in place of the set `replaced` and of no other."""
     label, parts, prefix = record.kind.title(), 0, f"{record.digest}/"
-    entries = {entry["file"]: entry for entry in record.entries()}
-    for name in (MANIFEST, *entries):
-        content = record.content(entries[name]) if name in entries else record.manifest_text
+    for name, content in contents(record):
         # A file ends with an empty part.
         for number, start in enumerate([*range(0, len(content), PART_BYTES), len(content)]):
             part, piece = f"{prefix}{name}/{number}", _Bytes(content[start : start + PART_BYTES])
@@ -56,12 +61,14 @@ def upload(graph: Graph, record: Record, replaced: str | None) -> None:
 
 
 def download(graph: Graph, record_id: str, digest: str, name: str = MANIFEST) -> Iterator[bytes]:
-    """A file's parts. They may vanish meanwhile, if a longer record is pushed."""
+    """A file's parts, up to any that a user has deleted; its checksum then tells."""
     for number in count():
         match graph.values(_GET, id=record_id, part=f"{digest}/{name}/{number}"):
             case [[b""]]:
                 return
             case [[bytes() as content]]:
                 yield content
-            case _:
+            case _ if graph.values(_IS_CURRENT, id=record_id, digest=digest):
+                return
+            case _:  # a longer record has been pushed meanwhile
                 raise OvertakenError

@@ -15,7 +15,7 @@ from phylolex.graphstore.connection import Graph, connect
 from phylolex.graphstore.lab.files import download, upload
 from phylolex.graphstore.labels import NOTES, read_notes
 from phylolex.graphstore.mirror import KINDS, Mirror
-from phylolex.graphstore.record import ID, MANIFEST, Record, SupersededError
+from phylolex.graphstore.record import ID, MANIFEST, NewerFormatError, Record, SupersededError
 from phylolex.graphstore.schema import ensure_indexes
 from phylolex.graphstore.sharing.checks import faults
 from phylolex.graphstore.sharing.choosing import Names, chosen_records
@@ -86,10 +86,7 @@ def _patiently[T](work: Callable[[], T]) -> T:
             continue
         except OSError as error:
             raise PhylolexError(f"cannot write {error.filename}: {error.strerror}") from None
-    raise PhylolexError(
-        "a record's files keep changing on the server, or some were deleted there; "
-        "try again, or have it pushed again"
-    )
+    raise PhylolexError("a record's files keep changing on the server; try again")
 
 
 def _plan(graph: Graph, record: Record) -> tuple[str, str | None]:
@@ -100,15 +97,20 @@ def _plan(graph: Graph, record: Record) -> tuple[str, str | None]:
         return PRESENT if pushed else ADDED, pushed
     with tempfile.TemporaryDirectory() as scratch:
         _fetch(graph, folder := Path(scratch, record.id), pushed, [MANIFEST])
-        theirs = type(record)(folder)
-    gains, loses = not covers(theirs, record), not covers(record, theirs)
-    name = f"the server's record of {record.kind} {record.id}"
-    if gains and loses:
-        raise PhylolexError(f"{name} and the study's each hold something that the other lacks")
-    fuller, lesser = (record, theirs) if gains else (theirs, record)
-    if part := difference(fuller, lesser, in_tables=False):
-        raise PhylolexError(f"{name} differs from the study's in its {part}")
-    return REPLACED if gains else KEPT if loses else PRESENT, pushed
+        if (theirs := type(record).or_stand_in(folder)).fault:
+            if isinstance(theirs.fault, NewerFormatError):
+                raise PhylolexError(f"the server has {record.id} in a newer format; upgrade")
+            return REPLACED, pushed
+        _fetch(graph, folder, pushed, theirs.files())
+        is_intact = not faults(theirs)
+        gains, loses = not covers(theirs, record), not covers(record, theirs)
+        name = f"the server's record of {record.kind} {record.id}"
+        if gains and loses:
+            raise PhylolexError(f"{name} and the study's each hold something that the other lacks")
+        fuller, lesser = (record, theirs) if gains else (theirs, record)
+        if part := difference(fuller, lesser, in_tables=is_intact):
+            raise PhylolexError(f"{name} differs from the study's in its {part}")
+    return KEPT if loses else REPLACED if gains or not is_intact else PRESENT, pushed
 
 
 def _send(graph: Graph, record: Record) -> str:

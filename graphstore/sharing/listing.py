@@ -15,15 +15,18 @@ _COLUMNS = ("kind", "id", "label", "state", "subject", "generations", "size", "u
 def list_records(study: Study | StudyPath) -> list[dict[str, Any]]:
     """A row for each run, network and assembly graph. A damaged one has its `fault`."""
     source = Study.of(study)
-    return list(map(_row, in_order(chosen_records(source) + unsaved_records(source))))
+    rows = list(map(describe, in_order(chosen_records(source) + unsaved_records(source))))
+    for fault in filter(None, (row["fault"] for row in rows)):
+        damage_log.error("%s", fault)
+    return rows
 
 
-def _row(record: Record) -> dict[str, Any]:
+def describe(record: Record) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"tags": [], "notes": 0, "fault": None}
     row |= {"kind": record.kind, "id": record.id, "unit": _UNITS[record.kind]}
-    for describe in (_of_notes, _of_manifest, _of_files):
+    for part in (_of_notes, _of_manifest, _of_files):
         try:
-            row |= record.read_latest(describe)
+            row |= record.read_latest(part)
         except UnsavedError:
             row["state"] = "running" if record.is_being_made() else "not saved"
         except PhylolexError as error:
@@ -31,7 +34,6 @@ def _row(record: Record) -> dict[str, Any]:
             state = "newer format" if isinstance(error, NewerFormatError) else "damaged"
     if row["fault"]:
         row["state"] = state
-        damage_log.error("%s", row["fault"])
     return row
 
 
