@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from phylolex.graphstore.removal import remove
 CONTAINER_IMAGE = "neo4j:2026.08.1-community"
 # Read before the tests hide these variables from the code under test.
 NAMED_SERVER = own_server() if os.environ.get("PHYLOLEX_TEST_USE_NEO4J_URI") == "1" else None
+# A shell's background job ignores Ctrl-C, with which tests interrupt runs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
