@@ -20,10 +20,11 @@ _WRITE_SECONDS = 600
 
 def java_options() -> list[str]:
     """The options that use the cache. The first call for a Java and a set of jars makes it."""
+    java = find_java()  # first, as nothing should be fetched in vain
     # Java accepts a cache only from the same build, for the same unchanged jars.
     # The folder's own time is no guide, as serving Neo4j Browser changes it.
     changed = max(jar.stat().st_mtime_ns for jar in jars().glob("*.jar"))
-    key = f"{find_java().banner} {jars()} {changed} {jvm.OPTIONS}"
+    key = f"{java.banner} {jars()} {changed} {jvm.OPTIONS}"
     cache = jars().parent / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.aot"
     if not cache.exists():
         with FileLock(jars().parent / "fetch.lock"):
