@@ -2,6 +2,7 @@
 
 import logging
 import statistics
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from benchmarks.harness import phylolex, print_table, private_server
 from phylolex.graphstore import Run, Study, evolve, load, query
 
 OTHER_RUNS, REPEATS = 100, 5
+_PATIENCE_SECONDS = 10
 _WHOLE = frozendict(problem="nk", history="all", phenotypes=True, progress=False)
 _SHAPES = frozendict(
     deep={"population": 8, "generations": 125_000, "mutation_rate": 0.02},
@@ -59,7 +61,10 @@ def _timings(study: Path, shape: str, other: str) -> dict[str, list[str]]:
             start = time.perf_counter()
             rows = len(query(study, name, given, run=None if name == "compare-runs" else shape))
             seconds.append(time.perf_counter() - start)
+            if len(seconds) > 1 and sum(seconds) > _PATIENCE_SECONDS:
+                break
         cells[title] = [f"{rows:,}", f"{statistics.median(seconds[1:]):.3f}"]
+        print(shape, title, *cells[title], file=sys.stderr, flush=True)
     return cells
 
 
