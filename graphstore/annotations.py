@@ -1,11 +1,9 @@
 """A run's label, notes and tags in Neo4j: `Run.label`, and `Annotation` nodes."""
 
-import hashlib
-import json
-
 from phylolex.graphstore import keeping
 from phylolex.graphstore.connection import Graph
 from phylolex.graphstore.labels import Notes
+from phylolex.graphstore.record import id_of
 
 _KINDS = frozendict(note="notes", tag="tags")
 _PROPERTIES = ["run", "id", "kind", "taxon", "text", "place"]
@@ -25,15 +23,11 @@ CALL () {{ {OF_THE_RUN} WITH a ORDER BY a.place RETURN collect([a.kind, a.taxon,
 MATCH (r:Run {{id: $run}}) RETURN r.label, rows"""
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def add(graph: Graph, run_id: str, notes: Notes) -> list[str]:
     """Add to those that the graph has, and give the ids of their nodes."""
     rows = [{"kind": kind} | each for kind, key in _KINDS.items() for each in notes[key]]
-    rows = [row | {"id": digest(row)} for row in rows]
-    graph.change(_ADD, run=run_id, digest=digest(notes), label=notes["label"], rows=rows)
+    rows = [row | {"id": id_of(row)} for row in rows]
+    graph.change(_ADD, run=run_id, digest=id_of(notes), label=notes["label"], rows=rows)
     return [row["id"] for row in rows]
 
 

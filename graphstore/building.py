@@ -2,8 +2,6 @@
 
 import contextlib
 import copy
-import hashlib
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -14,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.record import MANIFEST, Record, id_of
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.stream import Stream, stream_address
 from phylolex.graphstore.study import Study
@@ -79,11 +77,6 @@ def save_record(saver: Saver, description: dict[str, Any], tables: dict[str, pa.
         files = dict(zip(tables, pool.map(write, tables), strict=True))
     saver.commit(description, files)
     saver.delete_unlisted_files({})
-
-
-def id_of(identity: object) -> str:
-    """`identity` is all that decides a record's contents, as JSON."""
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @contextlib.contextmanager

@@ -13,10 +13,9 @@ from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore import annotations
 lazy from phylolex.graphstore.connection import Graph, connect
 lazy from phylolex.graphstore.mirror import Mirror
-lazy from phylolex.graphstore.precedence import gives_way
+lazy from phylolex.graphstore.precedence import gives_way, node_of
 lazy from phylolex.graphstore.removal import remove
 
-_NODE = "MATCH (r:{} {{id: $id}}) RETURN properties(r)"
 _NEEDING = """
 MATCH (r:Network|Assembly)
 WHERE $id IN [r.network, r.measured_network, r.extends] AND NOT r.id IN $going RETURN r.id"""
@@ -56,7 +55,7 @@ def _spare_colleagues(graph: Graph, records: Sequence[Record]) -> None:
     graph.is_shared, going = True, [record.id for record in records]
     for record in records:
         name = f"{record.kind} {record.id}"
-        for (node,) in graph.values(_NODE.format(record.kind.title()), id=record.id):
+        if node := node_of(graph, record):
             held = annotations.read(graph, record.id) if isinstance(record, Run) else {}
             own = read_notes(record.folder)
             unseen = [

@@ -15,14 +15,13 @@ from phylolex.graphstore.difference import difference
 from phylolex.graphstore.lab.files import contents, download
 from phylolex.graphstore.part_loader import look
 from phylolex.graphstore.parts import Part, had_phenotypes, parts_of
-from phylolex.graphstore.precedence import Node, whole_save
+from phylolex.graphstore.precedence import Node, node_of, whole_save
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 from phylolex.graphstore.writer import OvertakenError
 
 _PAGE = 20_000
-_NODE = "MATCH (r:{} {{id: $id}}) RETURN properties(r)"
 _TAXA = """
 MATCH (t:Taxon {run: $run}) USING INDEX SEEK t:Taxon(run, id) WHERE $first <= t.id <= $last
 RETURN collect([properties(t), [(t)<-[:PARENT_OF]-(parent) | parent.id],
@@ -34,11 +33,8 @@ RETURN collect(p {.id, .score, .scores})"""
 
 def graph_state(graph: Graph, record: Record) -> tuple[str, list[str]]:
     """How far the graph has the record, and if that is wholly, how the two differ."""
-    match graph.values(_NODE.format(record.kind.title()), id=record.id):
-        case [[node]]:
-            pass
-        case _:
-            return "not loaded", []
+    if not (node := node_of(graph, record)):
+        return "not loaded", []
     if not whole_save(node):
         return "partly loaded", []
     if (is_copy := whole_save(node) != record.digest) and not _is_level(node, record):

@@ -14,7 +14,7 @@ from phylolex.graphstore.connection import Graph, connect
 from phylolex.graphstore.labels import read_notes
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.precedence import Node, gives_way
-from phylolex.graphstore.record import Record
+from phylolex.graphstore.record import Record, id_of
 from phylolex.graphstore.study import Run, Study, StudyPath
 lazy from phylolex.graphstore.loader import Loader
 lazy from phylolex.graphstore.progress import ProgressBar
@@ -93,7 +93,7 @@ class Mirror:
     def _annotate(self, run: Record, held: str | None) -> None:
         notes = read_notes(run.folder)
         if self._private:
-            if annotations.digest(notes) != held and (held or any(notes.values())):
+            if id_of(notes) != held and (held or any(notes.values())):
                 annotations.mirror(self.graph, run.id, notes)
         elif notes["label"] and not held:  # notes go to a shared server only with a push
             annotations.add(self.graph, run.id, notes | {"notes": [], "tags": []})
@@ -120,14 +120,20 @@ class Mirror:
         return node.get("record") != record.digest and not gives_way(self.graph, node, record)
 
     @contextlib.contextmanager
+    def streams_paused(self, records: Sequence[Record]) -> Iterator[None]:
+        """Keep this machine's streams of these records between two saves."""
+        with contextlib.ExitStack() as locks:
+            for record_id in sorted(record.id for record in records if not record.finished):
+                locks.enter_context(self.graph.load_lock(record_id))
+            yield
+
+    @contextlib.contextmanager
     def steady(self, records: Sequence[Record]) -> Iterator[None]:
         """Catch up with records, and see that each is one whole save throughout the block.
 
         Half of a save has false dead ends in a graph, and in a tree two generations alive at once.
         """
-        with contextlib.ExitStack() as locks:
-            for record_id in sorted(record.id for record in records if not record.finished):
-                locks.enter_context(self.graph.load_lock(record_id))
+        with self.streams_paused(records):
             self.catch_up(records)
             before = self._revisions(records)
             yield

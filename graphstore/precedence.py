@@ -12,6 +12,11 @@ log = logging.getLogger(__name__)
 type Node = dict[str, Any]
 
 
+def node_of(graph: Graph, record: Record) -> Node | None:
+    statement = f"MATCH (r:{record.kind.title()} {{id: $id}}) RETURN properties(r)"
+    return next((node for (node,) in graph.values(statement, id=record.id)), None)
+
+
 def whole_save(node: Node) -> str | None:
     """The digest of the last save, unless a load is under way. A query may have deleted from it."""
     return node.get("record") or node.get("doubted")

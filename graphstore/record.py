@@ -55,7 +55,16 @@ def unsealed(text: bytes, name: object, early_keys: Container[str] = ()) -> dict
 
 def _checksum(document: dict[str, Any]) -> str:
     values = {key: value for key, value in document.items() if key != "checksum"}
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    return _hash_of(values)
+
+
+def _hash_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def id_of(identity: object) -> str:
+    """`identity` is all that decides a thing's contents, as JSON."""
+    return _hash_of(identity)[:16]
 
 
 class Record:

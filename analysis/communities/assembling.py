@@ -28,11 +28,11 @@ from phylolex.analysis.networks.measuring import Measurer
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Indices
 from phylolex.graphstore.assembly import Assembly
-from phylolex.graphstore.building import Building, building, id_of
+from phylolex.graphstore.building import Building, building
 from phylolex.graphstore.network import Network, phenotype_names
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.progress import ProgressBar
-from phylolex.graphstore.record import Record
+from phylolex.graphstore.record import Record, id_of
 from phylolex.graphstore.stream import stream_address
 from phylolex.graphstore.study import Study, StudyPath
 lazy from phylolex.analysis.networks.nk import nk_network

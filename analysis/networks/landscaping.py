@@ -18,9 +18,10 @@ from phylolex.evo.problems.catalogue import case_set
 from phylolex.evo.programs.cases import Task
 from phylolex.evo.programs.evaluation import task_scorer
 from phylolex.evo.settings import is_synthesis
-from phylolex.graphstore.building import building, id_of
+from phylolex.graphstore.building import building
 from phylolex.graphstore.network import Network
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
+from phylolex.graphstore.record import id_of
 from phylolex.graphstore.stream import stream_address
 from phylolex.graphstore.study import Run, Study, StudyPath
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.building import building, id_of
+from phylolex.graphstore.building import building
 from phylolex.graphstore.exchange import cells
 from phylolex.graphstore.exchange.delimited import read_delimited, read_spop
 from phylolex.graphstore.exchange.formats import format_of, without_gz
@@ -20,7 +20,7 @@ from phylolex.graphstore.exchange.imported import Choices, Imported, imported
 from phylolex.graphstore.exchange.lifetimes import LATEST
 from phylolex.graphstore.exchange.source import MAX_TREES, Source
 from phylolex.graphstore.labels import check_label, labelled
-from phylolex.graphstore.record import MANIFEST, Record
+from phylolex.graphstore.record import MANIFEST, Record, id_of
 from phylolex.graphstore.sharing.choosing import KINDS
 from phylolex.graphstore.sharing.pack_format import is_pack
 from phylolex.graphstore.study import Run, Study, StudyPath

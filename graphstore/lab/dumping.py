@@ -52,9 +52,7 @@ def _dumped(host: Study, records: list[Record], progress: bool) -> Path:
     home = server.home_of(host)
     with contextlib.ExitStack() as held:
         with Mirror.open(host, None, progress=progress) as mirror:
-            for record in records:  # so that no stream is cut off in the middle of a save
-                if not record.finished:
-                    held.enter_context(mirror.graph.load_lock(record.id))
+            held.enter_context(mirror.streams_paused(records))
             mirror.catch_up(records)
         # Neo4j Community dumps only a stopped database. The lock keeps others from starting it.
         held.enter_context(home.lock())
