@@ -10,6 +10,10 @@ lazy from phylolex.analysis.communities.probabilities import (
     lexicase_probabilities,
 )
 lazy from phylolex.analysis.demonstration import demo
+lazy from phylolex.analysis.experiments.comparing import compare
+lazy from phylolex.analysis.experiments.outcomes import outcomes
+lazy from phylolex.analysis.experiments.plan import read_plan
+lazy from phylolex.analysis.experiments.sweeping import SweepError, sweep
 lazy from phylolex.analysis.figures import draw
 lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 lazy from phylolex.analysis.lineages.diversity import evolutionary_distinctiveness
@@ -18,6 +22,7 @@ lazy from phylolex.analysis.lineages.lineage import lineage_statistics
 lazy from phylolex.analysis.lineages.metrics import tree_statistics
 lazy from phylolex.analysis.lineages.through_time import lineages_through_time
 lazy from phylolex.analysis.networks.landscaping import landscape
+lazy from phylolex.analysis.reporting.reporting import report
 lazy from phylolex.analysis.resuming import resume_graphs
 lazy from phylolex.analysis.summary import stats
 
@@ -25,11 +30,13 @@ __all__ = [
     "AssemblySettings",
     "Estimate",
     "Statistics",
+    "SweepError",
     "TooMuchWorkError",
     "UndefinedError",
     "assemble",
     "check_prediction",
     "collapse_by_phenotype",
+    "compare",
     "demo",
     "draw",
     "estimate_lexicase_probabilities",
@@ -38,7 +45,11 @@ __all__ = [
     "lexicase_probabilities",
     "lineage_statistics",
     "lineages_through_time",
+    "outcomes",
+    "read_plan",
+    "report",
     "resume_graphs",
     "stats",
+    "sweep",
     "tree_statistics",
 ]

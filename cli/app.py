@@ -24,12 +24,15 @@ from phylolex.evo import PhylolexError
 
 _INTERRUPTED = 130
 # Their modules take a while to import, so only the command that is called has its own loaded.
-_COMMANDS_WITH_SETTINGS = {
-    "run": "Evolve a population, and record it in a study.",
-    "resume": "Finish a study's unfinished runs and graphs, or extend a finished run.",
-    "landscape": "Sample the runs' mutants, into a phenotype mutation network.",
-    "assemble": "Explore the communities that lexicase can reach, and give a verdict.",
-    "check-prediction": "Compare where runs end with what an assembly graph predicts.",
+_LAZY_COMMANDS = {
+    "run_command:run": "Evolve a population, and record it in a study.",
+    "run_command:resume": "Finish a study's unfinished runs and graphs, or extend a finished run.",
+    "sweep_command:sweep": "Make the runs of a plan, on all cores or on a cluster.",
+    "compare_command:compare": "Test the differences between a study's conditions.",
+    "report_command:report": "Write a study's results and figures as one HTML file.",
+    "reachability_commands:landscape": "Sample the runs' mutants, into a mutation network.",
+    "reachability_commands:assemble": "Explore the communities that lexicase can reach.",
+    "reachability_commands:check_prediction": "Compare where runs end with an assembly graph.",
 }
 
 app = App(
@@ -61,9 +64,9 @@ app.command(sharing_commands.delete)
 app.command(program_commands.evaluate)
 app.command(program_commands.program)
 app.command(neo4j_commands.app)
-for name, summary in _COMMANDS_WITH_SETTINGS.items():
-    module = "run_command" if name in ("run", "resume") else "reachability_commands"
-    app.command(f"phylolex.cli.{module}:{name.replace('-', '_')}", name=name, help=summary)
+for place, summary in _LAZY_COMMANDS.items():
+    name = place.partition(":")[2].replace("_", "-")
+    app.command(f"phylolex.cli.{place}", name=name, help=summary)
 
 
 def main(words: list[str] | None = None) -> None:

@@ -3,6 +3,7 @@
 Making one compiles nothing, so a run can be put on disk before its engine starts.
 """
 
+import copy
 import hashlib
 import json
 from collections.abc import Mapping
@@ -11,16 +12,20 @@ from typing import Any, Self
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.problems.catalogue import CaseColumns, prepare
 from phylolex.evo.sampling import Sample
-from phylolex.evo.settings import MAX_GENERATIONS, Settings, sized_defaults
+from phylolex.evo.settings import (
+    BUDGETS,
+    FILE_SETTINGS,
+    MAX_GENERATIONS,
+    RECORDING_SETTINGS,
+    Settings,
+    sized_defaults,
+)
 
 BEHAVIOUR_VERSION = 2
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
 
-_FILES = frozenset({"nk", "train", "test"})
-_NOT_IN_THE_ID = frozenset(
-    {"generations", "evaluations", "history", "phenotypes", "series_every"}
-    | {*_FILES, "case_seed"}  # what these give is in it, as digests
-)
+# What the files and the case seed give is in the id, as digests.
+_NOT_IN_THE_ID = frozenset({*BUDGETS, *RECORDING_SETTINGS, *FILE_SETTINGS, "case_seed"})
 
 
 class Blueprint:
@@ -54,14 +59,22 @@ class Blueprint:
             raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
         return int(min(limits))
 
+    def with_seed(self, seed: int) -> Self:
+        other = copy.copy(self)
+        other.settings = self.settings | {"seed": seed}
+        return other
+
+    @property
+    def course(self) -> dict[str, Any]:
+        """The settings that decide the run's course and the meaning of its taxon ids."""
+        return {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
+
     @property
     def id(self) -> str:
-        """A hash of what decides the run's course and the meaning of its taxon ids."""
-        course = {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
-        text = json.dumps([BEHAVIOUR_VERSION, course], sort_keys=True)
+        text = json.dumps([BEHAVIOUR_VERSION, self.course], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def names_files(settings: Mapping[str, Any]) -> bool:
     """Whether the cases came from files, so that the settings cannot make them again."""
-    return not _FILES.isdisjoint(settings)
+    return any(name in settings for name in FILE_SETTINGS)

@@ -19,6 +19,10 @@ Sampling = Literal["full", "down-sample", "cohort"]
 Estimator = Literal["none", "ancestor", "relative"]
 
 TASK_SETTINGS = ("problem", "train", "test", "cases", "case_seed", "max_steps", "tolerance")
+BUDGETS = ("generations", "evaluations")
+FILE_SETTINGS = ("nk", "train", "test")
+RECORDING_SETTINGS = ("history", "phenotypes", "series_every")
+"""These have no effect on a run's course."""
 
 # A problem takes only the settings that it has a default for. None is no value.
 _DIAGNOSTIC_DEFAULTS = frozendict(
@@ -40,7 +44,6 @@ _PROGRAM_LIMITS = frozendict(
 )
 _PROGRAM_EVALUATIONS, _EVALUATIONS_A_ROW = 30_000_000, 300_000
 _SERIES_EVERY = 10
-_BUDGETS = ("generations", "evaluations")
 
 
 def is_synthesis(problem: str) -> bool:
@@ -171,18 +174,23 @@ class Settings(Options, frozen=True):
         implied = "nk" if self.nk else "table" if self.train else "multipath-exploration"
         return self.problem or implied
 
+    def inapplicable(self) -> list[str]:
+        """The settings that were given, but that the problem has no use for."""
+        usable = {"problem", "seed", *BUDGETS, *self._defaults(self.chosen_problem)}
+        given, fields = self.model_dump(exclude_none=True), type(self).model_fields
+        return [name for name in given if name not in usable and fields[name].default is None]
+
     def with_defaults(self) -> dict[str, Any]:
         """The settings that apply to the problem, with its defaults and a seed filled in."""
         given = self.model_dump(exclude_none=True)
         problem = self.chosen_problem
         defaults = self._defaults(problem) | {"problem": problem, "seed": secrets.randbits(48)}
-        for name in given.keys() - defaults.keys() - set(_BUDGETS):
-            if type(self).model_fields[name].default is None:
-                subject = "a landscape from a file" if "nk" in defaults else problem
-                hint = "" if self.problem or self.nk or self.train else "; give --problem"
-                raise PhylolexError(f"{name.replace('_', '-')} does not apply to {subject}{hint}")
-        if given.keys() & _BUDGETS:
-            defaults |= dict.fromkeys(_BUDGETS)
+        for name in self.inapplicable():
+            subject = "a landscape from a file" if "nk" in defaults else problem
+            hint = "" if self.problem or self.nk or self.train else "; give --problem"
+            raise PhylolexError(f"{name.replace('_', '-')} does not apply to {subject}{hint}")
+        if given.keys() & BUDGETS:
+            defaults |= dict.fromkeys(BUDGETS)
         merged: dict[str, Any] = defaults | given
         if self.estimator == "none":
             del merged["depth"]
@@ -216,7 +224,7 @@ def sized_defaults(chosen: dict[str, Any], cases: int, rate: float) -> dict[str,
         return {"series_every": _SERIES_EVERY}
     # A row of the series needs true scores, which for programs cost a generation of all cases.
     defaults = {"series_every": max(_SERIES_EVERY, round(1 / rate))}
-    if not chosen.keys() & _BUDGETS:
+    if not chosen.keys() & BUDGETS:
         rows = cases if chosen["problem"] == "table" else 0
         defaults["evaluations"] = max(_PROGRAM_EVALUATIONS, _EVALUATIONS_A_ROW * rows)
     return defaults

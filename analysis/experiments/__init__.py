@@ -1,0 +1,1 @@
+"""Plans of many runs: making them, and comparing their results."""
