@@ -3,7 +3,6 @@
 Making one compiles nothing, so a run can be put on disk before its engine starts.
 """
 
-import copy
 import hashlib
 import json
 from collections.abc import Mapping
@@ -59,20 +58,19 @@ class Blueprint:
             raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
         return int(min(limits))
 
-    def with_seed(self, seed: int) -> Self:
-        other = copy.copy(self)
-        other.settings = self.settings | {"seed": seed}
-        return other
-
-    @property
-    def course(self) -> dict[str, Any]:
-        """The settings that decide the run's course and the meaning of its taxon ids."""
-        return {name: self.settings[name] for name in self.settings.keys() - _NOT_IN_THE_ID}
-
     @property
     def id(self) -> str:
-        text = json.dumps([BEHAVIOUR_VERSION, self.course], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return run_id_of(self.settings)
+
+
+def course_of(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a blueprint's settings that decide the run's course and its taxon ids."""
+    return {name: settings[name] for name in settings.keys() - _NOT_IN_THE_ID}
+
+
+def run_id_of(settings: Mapping[str, Any]) -> str:
+    text = json.dumps([BEHAVIOUR_VERSION, course_of(settings)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def names_files(settings: Mapping[str, Any]) -> bool:
