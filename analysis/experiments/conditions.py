@@ -1,0 +1,106 @@
+"""A run's condition: the settings that had an effect on it, which its replicates share."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, get_args
+
+from phylolex.analysis.experiments.outcomes import settings_of
+from phylolex.evo.settings import FILE_SETTINGS, RECORDING_SETTINGS, Estimator, Sampling, Settings
+from phylolex.graphstore.study import Run
+
+type Condition = frozendict[str, Any]
+
+UNLIMITED = "unlimited"
+MAIN_SETTINGS = ("problem", "sampling", "rate", "estimator")
+SETTING_NAMES = (
+    *(Run.property_names.get(name, name) for name in Settings.model_fields),
+    "behaviour",
+)
+_DIGESTS = frozendict({name: f"{name}_sha256" for name in FILE_SETTINGS})
+# The digests say all that the case seed, the operations and the labels do.
+_NO_PART = frozenset(
+    {"seed", "case_seed", "operations", "labels", *RECORDING_SETTINGS, *_DIGESTS.values()}
+)
+_WORD_ORDER = (*get_args(Sampling), *get_args(Estimator))
+
+
+def conditions_of(runs: Sequence[Run], also: Collection[str] = ()) -> list[Condition]:
+    """Each run's condition, with the settings in `also` though they have no effect of their own.
+
+    `train`, `test` and `nk` have one name for each digest, whatever the files were called.
+    """
+    recorded = [settings_of(run) for run in runs]
+    names, ignored = _names_of_contents(recorded), _NO_PART - {*also}
+    conditions = []
+    for settings in recorded:
+        own = dict.fromkeys(Run.property_names.values(), UNLIMITED) | settings
+        for name, digest in _DIGESTS.items():
+            if digest in own:
+                own[name] = names[own["problem"], name, own[digest]]
+        if own["rate"] == 1:  # everyone meets every case, so nothing is sampled or estimated
+            own |= {"sampling": "full", "estimator": "none"}
+            own.pop("depth", None)
+        conditions.append(frozendict({name: own[name] for name in own if name not in ignored}))
+    return conditions
+
+
+def _names_of_contents(recorded: list[dict[str, Any]]) -> dict[tuple[str, str, str], str]:
+    """By problem, setting and digest. Other contents under the same name get their digest too."""
+    aliases = defaultdict(set)
+    for settings in recorded:
+        for name, digest in _DIGESTS.items():
+            if digest in settings:
+                aliases[settings["problem"], name, settings[digest]].add(_source(settings, name))
+    names = {contents: min(known) for contents, known in aliases.items()}
+    digests = defaultdict(set)
+    for (problem, setting, digest), name in names.items():
+        digests[problem, setting, name].add(digest)
+    return {
+        (problem, setting, digest): (
+            f"{name} ({digest[:8]})" if len(digests[problem, setting, name]) > 1 else name
+        )
+        for (problem, setting, digest), name in names.items()
+    }
+
+
+def _source(settings: dict[str, Any], name: str) -> str:
+    if name in settings:
+        return str(settings[name])
+    if "case_seed" in settings:
+        return f"generated from seed {settings['case_seed']}"
+    return str(settings.get("train"))  # a table with no testing file is tested on its training file
+
+
+def without_effect(condition: Condition, by: str) -> frozenset[str]:
+    """The settings in which a run may differ from those that it is compared with."""
+    if condition["sampling"] == "full" and by in ("sampling", "rate"):
+        return frozenset({"sampling", "rate", "estimator", "depth"})
+    return frozenset({"depth"} if condition["estimator"] == "none" else ())
+
+
+def names_in(conditions: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Every setting that one of them has, in the order of the options."""
+    present = {name for condition in conditions for name in condition}
+    return [name for name in SETTING_NAMES if name in present] + sorted(present - {*SETTING_NAMES})
+
+
+def varying_in(conditions: Collection[Mapping[str, Any]]) -> list[str]:
+    """The settings that are not the same in all, or that only some have."""
+    names = names_in(conditions)
+    return [name for name in names if len({each.get(name) for each in conditions}) > 1]
+
+
+def natural_order(value: Any) -> tuple[int, Any]:
+    """A key that puts controls first, numbers in ascending order, and `unlimited` after them."""
+    if value is None:
+        return 0, 0
+    if value in _WORD_ORDER:
+        return 1, _WORD_ORDER.index(value)
+    return (3, value) if isinstance(value, str) else (2, value)
+
+
+def text_of(value: Any) -> str:
+    """A setting's value for a reader. Different numbers have different texts."""
+    if value is None:
+        return "all"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
