@@ -12,8 +12,7 @@ lazy from phylolex.analysis.communities.probabilities import (
 lazy from phylolex.analysis.demonstration import demo
 lazy from phylolex.analysis.experiments.comparing import compare
 lazy from phylolex.analysis.experiments.outcomes import outcomes
-lazy from phylolex.analysis.experiments.plan import read_plan
-lazy from phylolex.analysis.experiments.sweeping import SweepError, sweep
+lazy from phylolex.analysis.experiments.sweeping import SweepError, dry_run, sweep
 lazy from phylolex.analysis.figures import draw
 lazy from phylolex.analysis.lineages.collapsing import collapse_by_phenotype
 lazy from phylolex.analysis.lineages.diversity import evolutionary_distinctiveness
@@ -39,6 +38,7 @@ __all__ = [
     "compare",
     "demo",
     "draw",
+    "dry_run",
     "estimate_lexicase_probabilities",
     "evolutionary_distinctiveness",
     "landscape",
@@ -46,7 +46,6 @@ __all__ = [
     "lineage_statistics",
     "lineages_through_time",
     "outcomes",
-    "read_plan",
     "report",
     "resume_graphs",
     "stats",

@@ -43,7 +43,7 @@ def landscape(
     from_
         In place of runs: a table of mutants from the papers' C++, or an .sgp file of genotypes.
     problem
-        With --from: the problem, as for `run`.
+        Take only the runs of this problem. With --from: the file's problem, as for `run`.
     train
         With --from: a file of training cases.
     cases

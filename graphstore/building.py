@@ -46,7 +46,7 @@ class Building[R: Record]:
         """`description` has at least the manifest's `settings`, `case_set` and `result`."""
         save_record(self._saver, {"finished": finished} | description, tables)
         if self._feed and not finished:
-            self._feed.announce_record()
+            self._feed.announce([self._saver.folder.name])
             now = time.monotonic()  # snapshots may take a tenth of the time
             self._next_snapshot = now + max(_SHORTEST_PAUSE, 10 * (now - self._snapshot_started))
         return self._kind(self._saver.folder)
@@ -92,7 +92,7 @@ def building[R: Record](
     record_id = id_of(identity)
     address = stream_address(stream, neo4j)
     saver = Saver(kind, study.folder(kind, record_id))
-    feed = Stream(study, kind, record_id, address) if stream else None
+    feed = Stream(study, kind, address) if stream else None
     try:
         with saver.held():
             work = Building(kind, saver, feed)
@@ -100,7 +100,7 @@ def building[R: Record](
                 feed.start()
             yield work
         if feed:
-            feed.finish(progress)
+            feed.finish([record_id], progress)
     except OSError as error:
         raise PhylolexError(f"cannot write to {study.path}: {error}") from error
     finally:

@@ -1,4 +1,4 @@
-"""The process that follows a growing record into Neo4j. `stream.py` has the conversation."""
+"""The process that follows growing records into Neo4j. `stream.py` has the conversation."""
 
 import json
 import os
@@ -14,28 +14,30 @@ from phylolex.graphstore.study import Study
 _RETRY_SECONDS = 2.0
 
 
-def _ask_for_record(complaint: str = "") -> None:
-    """Wait for the maker to save its record. The feeder ends when the maker has."""
+def _ask_for_ids(complaint: str = "") -> set[str]:
+    """Wait for the maker to save. The feeder ends when the maker has."""
     try:
         os.write(sys.stdout.fileno(), f"{complaint.partition('\n')[0]}\n".encode())
     except BrokenPipeError:
         sys.exit()
-    if not sys.stdin.readline():
+    if not (line := sys.stdin.readline()):
         sys.exit()
+    return set(line.split())
 
 
 def main() -> None:
-    path, kind_name, record_id, fields = json.loads(sys.stdin.readline())
+    path, kind_name, fields = json.loads(sys.stdin.readline())
     study, address = Study(path), Address(**fields) if fields else None
-    kind = KINDS[kind_name]
+    kind, due = KINDS[kind_name], set[str]()
     while True:
         try:
             with Mirror.open(study, address, progress=False) as mirror:
                 while True:
-                    _ask_for_record()
-                    mirror.catch_up([kind(study.folder(kind, record_id))])
+                    due |= _ask_for_ids()
+                    mirror.catch_up([kind(study.folder(kind, each)) for each in sorted(due)])
+                    due.clear()
         except PhylolexError as error:
-            _ask_for_record(str(error))
+            due |= _ask_for_ids(str(error))
             if isinstance(error, SetupError):
                 return
             time.sleep(_RETRY_SECONDS)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 class ProgressBar(tqdm):  # type: ignore[type-arg]
     monitor_interval = 0
 
-    def __init__(self, label: str, total: int, unit: str, *, shown: bool, delay: float = 0) -> None:
+    def __init__(self, label: str, total: int, unit: str, *, shown: bool, **style: Any) -> None:
         self._is_logged = not sys.stderr.isatty()
         super().__init__(
             desc=label,
@@ -18,9 +18,9 @@ class ProgressBar(tqdm):  # type: ignore[type-arg]
             unit=f" {unit}",
             unit_scale=total >= 100_000,
             disable=not shown,
-            delay=delay,
             leave=self._is_logged,
             miniters=0,
+            **style,
         )
 
     def display(self, *args: Any, **options: Any) -> None:

@@ -15,7 +15,6 @@ from phylolex.evo.jit import work_seconds
 from phylolex.evo.problems.catalogue import case_set
 from phylolex.graphstore.checkpoint import CHECKPOINT, Checkpoint, UnusableError, read_checkpoint
 from phylolex.graphstore.pending import PENDING, Pending, read_pending
-from phylolex.graphstore.record import MANIFEST
 from phylolex.graphstore.saving import Files, Saver, versions
 from phylolex.graphstore.study import HISTORIES, Run
 from phylolex.graphstore.tables import (
@@ -42,12 +41,40 @@ def lead_of(earlier: Run, settings: Mapping[str, Any], last_generation: int) -> 
     return f"with --series-every {interval}" if interval % settings["series_every"] else None
 
 
+def refuse_to_lessen(earlier: Run, settings: Mapping[str, Any], last_generation: int) -> None:
+    if lead := lead_of(earlier, settings, last_generation):
+        raise PhylolexError(
+            f"the study already has run {earlier.id} {lead}, and only a longer or fuller "
+            "record may replace it; ask for as much, or use another study or seed"
+        )
+
+
+def satisfies(record: Run, settings: Mapping[str, Any], last_generation: int) -> bool:
+    """Whether the record is whole, and has all that a run with these settings would."""
+    return (
+        record.finished
+        and (record.result["solved"] or record.generation >= last_generation)
+        and HISTORIES.index(record.history) >= HISTORIES.index(settings["history"])
+        and record.has_phenotypes >= settings["phenotypes"]
+        and settings["series_every"] % record.manifest["settings"]["series_every"] == 0
+        and record.is_intact()
+    )
+
+
+def withdraw(saver: Saver, settings: Mapping[str, Any]) -> None:
+    """For a run that is made: forget that it was asked for, but not that more than it was."""
+    pending = read_pending(saver.folder)
+    gained = {"phenotypes": True} if settings["phenotypes"] else {}
+    if not pending or pending.settings | gained == settings:
+        saver.delete(PENDING)
+
+
 class Recorder:
     """Takes a run into a folder that is held. `earlier` is the record that was there before."""
 
     evolution: Evolution
 
-    def __init__(self, saver: Saver, blueprint: Blueprint) -> None:
+    def __init__(self, saver: Saver, blueprint: Blueprint, earlier: Run | None = None) -> None:
         self._saver, self._blueprint, self._settings = saver, blueprint, blueprint.settings
         self._case_set = case_set(self._settings)
         self._series = pa.Table.from_batches([], SERIES)
@@ -55,59 +82,42 @@ class Recorder:
         self._cases: Files = {}
         self._pruned: Files = defaultdict(list)
         self._pending: Pending | None = None
-        self.earlier = earlier = Run(saver.folder) if (saver.folder / MANIFEST).exists() else None
+        self.earlier = earlier
         if earlier:
-            if lead := lead_of(earlier, self._settings, blueprint.last_generation):
-                raise PhylolexError(
-                    f"the study already has run {earlier.id} {lead}, and only a longer or fuller "
-                    "record may replace it; ask for as much, or use another study or seed"
-                )
+            refuse_to_lessen(earlier, self._settings, blueprint.last_generation)
             self._settings["phenotypes"] |= earlier.has_phenotypes
 
-    @property
-    def is_redundant(self) -> bool:
-        """Whether the study already has exactly what this run would record."""
-        return (
-            self.earlier is not None
-            and self.earlier.finished
-            and (
-                self.earlier.result["solved"]
-                or self.earlier.generation == self._blueprint.last_generation
-            )
-            and all(
-                self.earlier.manifest["settings"][name] == self._settings[name]
-                for name in ("history", "phenotypes", "series_every")
-            )
-            and self.earlier.is_intact()
-        )
-
-    def withdraw(self) -> None:
-        """For a redundant run: forget that it was asked for, but not that more than it was."""
-        pending = read_pending(self._saver.folder)
-        gained = {"phenotypes": True} if self._settings["phenotypes"] else {}
-        if not pending or pending.settings | gained == self._settings:
-            self._saver.delete(PENDING)
-
-    def begin(self) -> None:
+    def take_up(self) -> None:
         """Put the run on disk, and make `evolution`, from the checkpoint if that can be done."""
         folder, blueprint = self._saver.folder, self._blueprint
         before = read_pending(folder)
-        if cases := blueprint.case_columns():
-            self._cases = {"cases": [self._saver.write("cases", cases_table(cases))]}
+        self._write_cases()
         self._note_pending(before.tables if before else {})
-        checkpoint, seconds = None, 0.0
         try:
             checkpoint = read_checkpoint(folder, blueprint)
         except UnusableError as fault:
             if before or self.earlier:
                 log.warning("Run %s starts again from generation 0, as %s.", blueprint.id, fault)
-        self.evolution = checkpoint.evolution if checkpoint else Evolution(blueprint)
-        if checkpoint:
-            self._series, seconds = checkpoint.series, checkpoint.seconds
-            self._pruned.update(checkpoint.pruned)
-            if self.earlier and self.earlier.generation == self.evolution.generation:
-                seconds = max(seconds, self.earlier.result["engine_seconds"])  # with that save
-            self._check_course()
+            self._start(Evolution(blueprint), 0)
+            return
+        self._series, seconds = checkpoint.series, checkpoint.seconds
+        self._pruned.update(checkpoint.pruned)
+        if self.earlier and self.earlier.generation == checkpoint.evolution.generation:
+            seconds = max(seconds, self.earlier.result["engine_seconds"])  # with that save
+        self._start(checkpoint.evolution, seconds)
+        self._check_course()
+
+    def begin(self) -> None:
+        """In place of `take_up`, for a run that will not be resumed."""
+        self._write_cases()
+        self._start(Evolution(self._blueprint), 0)
+
+    def _write_cases(self) -> None:
+        if cases := self._blueprint.case_columns():
+            self._cases = {"cases": [self._saver.write("cases", cases_table(cases))]}
+
+    def _start(self, evolution: Evolution, seconds: float) -> None:
+        self.evolution = evolution
         # These are start-up and not the run: pyarrow imports pandas on first use.
         pa.array([])
         versions()

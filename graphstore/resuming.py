@@ -13,7 +13,7 @@ from phylolex.graphstore.pending import CHECKPOINT_SECONDS, PENDING, read_pendin
 from phylolex.graphstore.recalling import asked_of, recall
 from phylolex.graphstore.record import MANIFEST
 from phylolex.graphstore.recorder import lead_of
-from phylolex.graphstore.runner import Runner
+from phylolex.graphstore.runner import FailedRunsError, Runner
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.signals import StoppedError
 from phylolex.graphstore.study import Run, Study, StudyPath
@@ -21,20 +21,8 @@ from phylolex.graphstore.study import Run, Study, StudyPath
 log = logging.getLogger(__name__)
 
 
-class ResumeError(PhylolexError):
-    """Some runs failed or were busy. The others were finished all the same."""
-
-    def __init__(self, results: list[dict[str, Any]], failures: dict[str, str]) -> None:
-        super().__init__(results, failures)
-        self.results = results
-        self.failures = failures
-        """By run id, the cause."""
-
-    def __str__(self) -> str:
-        if len(self.failures) == 1:
-            return next(iter(self.failures.values()))
-        total = len(self.results) + len(self.failures)
-        return f"{len(self.failures)} of {total} runs were not resumed"
+class ResumeError(FailedRunsError):
+    verb = "resumed"
 
 
 def resume(

@@ -12,7 +12,8 @@ from phylolex.evo.jit import work_seconds
 from phylolex.graphstore.labels import check_label, write_label
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS, PENDING
 from phylolex.graphstore.progress import ProgressBar
-from phylolex.graphstore.recorder import Recorder
+from phylolex.graphstore.record import MANIFEST
+from phylolex.graphstore.recorder import Recorder, satisfies, withdraw
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.signals import signals_deferred
 from phylolex.graphstore.stream import Stream, stream_address
@@ -52,8 +53,30 @@ def evolve(
     return runner.run(destination, blueprint.id, lambda _: blueprint, label)[0]
 
 
+class FailedRunsError(PhylolexError):
+    """Some runs failed. The others were finished all the same."""
+
+    verb = "made"
+
+    def __init__(self, results: list[dict[str, Any]], failures: dict[str, str]) -> None:
+        super().__init__(results, failures)
+        self.results = results
+        self.failures = failures
+        """By run id, the cause."""
+
+    def __str__(self) -> str:
+        if len(self.failures) == 1 and not self.results:
+            return next(iter(self.failures.values()))
+        total, causes = len(self.results) + len(self.failures), set(self.failures.values())
+        cause = f": {causes.pop()}" if len(causes) == 1 else ""
+        return f"{len(self.failures):,} of {total:,} runs were not {self.verb}{cause}"
+
+
 class Runner:
     """The options that have no effect on a run's record."""
+
+    watch: Callable[[int], None] | None = None
+    """Is told the generation, several times a second."""
 
     def __init__(
         self, checkpoint_every: float, stream: bool, neo4j: str | None, progress: bool
@@ -77,19 +100,21 @@ class Runner:
         `choose` is called once no other process can change the run's folder.
         """
         saver = Saver(Run, study.folder(Run, run_id))
-        feed = Stream(study, Run, run_id, self._address) if self._stream else None
+        feed = Stream(study, Run, self._address) if self._stream else None
         try:
             # A signal is passed on last, as it may end the process before the folder is let go.
             with contextlib.ExitStack() as afterwards, _in_plain_words(study, saver), saver.held():
-                recorder = Recorder(saver, blueprint := choose(saver))
+                blueprint = choose(saver)
+                earlier = Run(saver.folder) if (saver.folder / MANIFEST).exists() else None
+                recorder = Recorder(saver, blueprint, earlier)
                 if label is not None:
                     write_label(saver.folder, label)
-                if recorder.earlier and recorder.is_redundant:
+                if earlier and satisfies(earlier, blueprint.settings, blueprint.last_generation):
                     log.info("The study already has run %s.", run_id)
-                    recorder.withdraw()
-                    start = recorder.earlier.generation
+                    withdraw(saver, blueprint.settings)
+                    start = earlier.generation
                 else:
-                    recorder.begin()
+                    recorder.take_up()
                     start = max(0, recorder.evolution.generation)
                     whence = f", from generation {start:,}" if start else ""
                     log.info("Run %s, seed %d%s", run_id, blueprint.settings["seed"], whence)
@@ -97,11 +122,11 @@ class Runner:
                 run = Run(saver.folder)
             if feed:
                 with _in_plain_words(study, saver):
-                    feed.finish(self._progress)
+                    feed.finish([run_id], self._progress)
         finally:
             if feed:
                 feed.close()
-        return {"run": run.id} | run.result | {"settings": run.manifest["settings"]}, start
+        return run.summary(), start
 
     def _evolve(
         self, recorder: Recorder, feed: Stream | None, afterwards: contextlib.ExitStack
@@ -126,6 +151,8 @@ class Runner:
                     ticked = now
                     bar.update(evolution.generation - bar.n)
                     schedule.feed_if_due(now)
+                    if self.watch:
+                        self.watch(evolution.generation)
         if evolution.finished:
             recorder.save()
             recorder.conclude(self._interval)
@@ -161,7 +188,7 @@ class _Schedule:
         if self._recorder.save() and self._feed:
             now, (shortest, longest) = time.monotonic(), _STREAM_SECONDS
             self._next_feed = now + min(max(10 * (now - started), shortest), longest)
-            self._feed.announce_record()
+            self._feed.announce([self._recorder.evolution.id])
 
 
 def clock_less_compiling() -> float:

@@ -18,7 +18,10 @@ class StoppedError(PhylolexError):
 
 @contextlib.contextmanager
 def signals_deferred() -> Iterator[list[int]]:
-    """Hold back the first Ctrl-C or SIGTERM until the block ends. A second one acts at once."""
+    """Hold back Ctrl-C and SIGTERM until the block ends. A Ctrl-C after either acts at once.
+
+    SIGTERM often comes twice: to the process, and to its group.
+    """
     caught: list[int] = []
     usual = {}
     if threading.current_thread() is threading.main_thread():
@@ -31,7 +34,8 @@ def signals_deferred() -> Iterator[list[int]]:
 
     def defer(number: int, _: Any) -> None:
         caught.append(number)
-        restore()
+        if signal.SIGINT in handlers:
+            signal.signal(signal.SIGINT, handlers[signal.SIGINT])
 
     for number in handlers:
         signal.signal(number, defer)

@@ -1,8 +1,8 @@
 """The end of a stream at which a record is made. A feeder process does all the waiting on Neo4j.
 
 The feeder writes a line when it is hungry: an empty one, or why its last load failed. The maker
-then saves its record to the study and answers with a line. Nothing queues up between the two, so a
-slow server costs the maker neither time nor memory.
+then saves to the study and answers with a line of the ids to load. Nothing queues up between the
+two, so a slow server costs the maker neither time nor memory.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.address import Address, own_server
@@ -33,10 +34,8 @@ def stream_address(stream: bool, neo4j: str | None) -> Address | None:
 
 
 class Stream:
-    def __init__(
-        self, study: Study, kind: type[Record], record_id: str, address: Address | None
-    ) -> None:
-        self._study, self._kind, self._id, self._address = study, kind, record_id, address
+    def __init__(self, study: Study, kind: type[Record], address: Address | None) -> None:
+        self._study, self._kind, self._address = study, kind, address
         self._feeder: subprocess.Popen[bytes] | None = None
         self._hungry = self._warned = False
 
@@ -53,7 +52,7 @@ class Stream:
         # Through the pipe, as a command line would show the password to other users.
         address = self._address and dataclasses.asdict(self._address)
         path = str(self._study.path.absolute())
-        self._send(json.dumps([path, self._kind.kind, self._id, address]))
+        self._send(json.dumps([path, self._kind.kind, address]))
 
     def _send(self, line: str) -> None:
         assert self._feeder
@@ -79,18 +78,18 @@ class Stream:
                 self._warn(cause)
         return self._hungry
 
-    def announce_record(self) -> None:
+    def announce(self, ids: Iterable[str]) -> None:
         if self._hungry:
             self._hungry = False
-            self._send("")
+            self._send(" ".join(ids))
 
-    def finish(self, progress: bool) -> None:
-        """Bring the graph level with the finished record, or say why that has to wait."""
+    def finish(self, ids: Iterable[str], progress: bool) -> None:
+        """Bring the graph level with the finished records, or say why that has to wait."""
         try:
             # Opening first lets a feeder that is still setting the server up complete that.
             with Mirror.open(self._study, self._address, progress=progress) as mirror:
                 self.close()
-                mirror.catch_up([self._kind(self._study.folder(self._kind, self._id))])
+                mirror.catch_up([self._kind(self._study.folder(self._kind, each)) for each in ids])
         except PhylolexError as error:
             message = "The %s is in the study, but not yet in Neo4j; the next query loads it: %s"
             log.warning(message, self._kind.kind, error)

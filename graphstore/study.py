@@ -3,6 +3,7 @@
 import os
 import textwrap
 from pathlib import Path
+from typing import Any
 
 lazy import numpy as np
 lazy import pandas as pd
@@ -172,6 +173,10 @@ class Run(Annotatable):
         if self.is_imported:
             return f"<Run {self.id}, from {self.manifest['settings']['source']}>"
         return f"<Run {self.id}, to generation {self.generation}>"
+
+    def summary(self) -> dict[str, Any]:
+        """The run's id, results and settings, as `run --json` prints them."""
+        return {"run": self.id} | self.result | {"settings": self.manifest["settings"]}
 
     def tree(self, columns: list[str] | None = None) -> Tree:
         """The phylogeny in arrays, with all the columns of its taxa or at least those named."""

@@ -190,7 +190,8 @@ def test_other_bad_requests_are_refused(study):
         ({"mutants": 0}, "mutants is 0"),
         ({"threads": 0}, "threads is 0"),
         ({"seed": -1}, "seed is -1"),
-        ({"problem": "median"}, "problem is for --from"),
+        ({"problem": "median"}, "has no runs of the problem"),
+        ({"cases": "."}, "cases is for --from"),
         ({"from_file": study / "none.csv"}, "cannot read"),
     ]:
         with pytest.raises(PhylolexError, match=message):

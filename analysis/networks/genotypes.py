@@ -17,6 +17,13 @@ from phylolex.graphstore.study import Run, Study
 log = logging.getLogger(__name__)
 
 
+def runs_of_problem(study: Study, problem: str) -> list[str]:
+    ids = [run.id for run in study.runs() if run.manifest["settings"].get("problem") == problem]
+    if not ids:
+        raise PhylolexError(f"{study.path} has no runs of the problem {problem!r}")
+    return ids
+
+
 def chosen_runs(study: Study, names: Sequence[str]) -> list[Run]:
     """The named runs, or else all, if they can share a network."""
     runs = [study.run(name) for name in names] or [r for r in study.runs() if not r.is_imported]
@@ -41,7 +48,7 @@ def chosen_runs(study: Study, names: Sequence[str]) -> list[Run]:
         if differing:
             raise PhylolexError(
                 f"runs {runs[0].id} and {run.id} differ in their {differing[0].replace('_', '-')}, "
-                "so they cannot share a network; choose runs with --run"
+                "so they cannot share a network; choose runs with --run or --problem"
             )
     return runs
 

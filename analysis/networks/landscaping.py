@@ -52,9 +52,9 @@ def landscape(
     """Sample mutants into a network, record it in the study, and give its id, sizes and settings.
 
     The genotypes are those of the pruned phylogenies of the runs whose ids start with `run`, by
-    default all. `from_file` is an .sgp file of genotypes instead, or a table of mutants. Its
-    problem is that of `run`, or of `task`: the settings of `evaluate`, and `max_length`,
-    `mutation_rate` and `slip_rate`.
+    default all, or all of `problem`. `from_file` is an .sgp file of genotypes instead, or a table
+    of mutants. Its problem is that of `run`, or of `task`: the settings of `evaluate`, and
+    `max_length`, `mutation_rate` and `slip_rate`.
 
     Progress is saved every `checkpoint_every` seconds and on Ctrl-C, and the same call goes on.
     """
@@ -65,6 +65,8 @@ def landscape(
     delivery = {"stream": stream, "neo4j": neo4j, "progress": progress}
     names = [run] if isinstance(run, str) else list(run or ())
     task = {name: value for name, value in task.items() if value is not None}
+    if task.keys() == {"problem"} and not (names or from_file):
+        names = genotypes.runs_of_problem(Study(study), task.pop("problem"))
     if task and (names or not from_file):
         option = next(iter(task)).replace("_", "-")
         raise PhylolexError(

@@ -16,7 +16,7 @@ from phylolex.graphstore.sharing.comparing import covers, difference
 from phylolex.graphstore.sharing.scratch import exclusively, staging
 from phylolex.graphstore.study import Run, Study, StudyPath
 
-__all__ = ["merge", "staging"]
+__all__ = ["merge", "merge_trusted", "staging"]
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,11 @@ def merge(study: Study | StudyPath, staged_path: StudyPath) -> list[dict[str, st
             {"kind": plan.incoming.kind, "id": plan.incoming.id, "outcome": plan.carry_out()}
             for plan in plans
         ]
+
+
+def merge_trusted(study: Study, record: Record) -> None:
+    """As `merge`, for one record that our own engine has just made."""
+    _Plan(study, record).carry_out()
 
 
 class _Plan:

@@ -1,0 +1,128 @@
+"""What has come of a sweep's runs so far. Any thread may report to it."""
+
+import contextlib
+import logging
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from phylolex.analysis.experiments.orders import Failure, Order, attempt
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.drafts import Draft, deliver
+from phylolex.graphstore.progress import ProgressBar
+from phylolex.graphstore.recorder import refuse_to_lessen, satisfies
+from phylolex.graphstore.sharing.scratch import staging
+from phylolex.graphstore.stream import Stream
+from phylolex.graphstore.study import Run, Study
+
+log = logging.getLogger(__name__)
+
+_WRITERS = 16  # they wait for the disk, which serves many at once nearly as fast as one
+_MOST_TOLD = 20
+_BAR = frozendict(
+    bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
+    smoothing=0,  # runs differ so much that only the mean over all of them tells the time left
+)
+
+
+def made_run(study: Study, order: Order) -> Run | None:
+    """The study's record, if it has all that the order asks for."""
+    with contextlib.suppress(PhylolexError):
+        run = Run(study.folder(Run, order.run))
+        if satisfies(run, order.settings, order.last_generation):
+            return run
+    return None
+
+
+class Ledger:
+    def __init__(self, study: Study, feed: Stream | None) -> None:
+        self.study, self._feed = study, feed
+        self.results: dict[str, dict[str, Any]] = {}
+        self.failures: dict[str, str] = {}
+        self._unfed: list[str] = []
+        self._told: set[str] = set()
+        self._lock = threading.RLock()
+        self._room = threading.Semaphore(2 * _WRITERS)
+        self._bar: ProgressBar | None = None
+        self._efforts: dict[str, int] = {}  # of each run that is due, what is left
+
+    def finds(self, order: Order) -> bool:
+        """Settle the order if the study has its run, or a record that it may not replace."""
+        if run := made_run(self.study, order):
+            self._note(order, run)
+            return True
+        run = Run.or_stand_in(self.study.folder(Run, order.run))
+        if run.fault:
+            return False
+        if failure := attempt(lambda: refuse_to_lessen(run, order.settings, order.last_generation)):
+            self._note(order, failure)
+        return bool(failure)
+
+    @contextlib.contextmanager
+    def awaiting(self, orders: Sequence[Order], *, progress: bool) -> Iterator[None]:
+        """Around the making of these. Drafts that have come are in the study when it ends."""
+        self._efforts = {order.run: order.effort for order in orders}
+        self._total = len(self.results) + len(self.failures) + len(orders)
+        effort = sum(order.effort for order in orders)
+        with (
+            staging(self.study) as staged,
+            ProgressBar(self._counts(), effort, "", shown=progress, **_BAR) as self._bar,
+            ThreadPoolExecutor(_WRITERS) as self._writers,
+        ):
+            self._staged = Study(staged)
+            yield
+
+    def _counts(self) -> str:
+        failed = f", {len(self.failures):,} failed" * bool(self.failures)
+        return f"{len(self.results):,} of {self._total:,} runs{failed}"
+
+    def settle(self, order: Order, outcome: Draft | Failure | None) -> None:
+        """None says that the worker has put the run into the study itself."""
+        self._room.acquire()
+        self._writers.submit(self._take_in, order, outcome)
+
+    def _take_in(self, order: Order, outcome: Draft | Failure | None) -> None:
+        def recorded() -> Run:
+            if isinstance(outcome, dict):
+                deliver(self.study, self._staged, order.run, outcome)
+            return Run(self.study.folder(Run, order.run))
+
+        try:
+            self._note(order, outcome if isinstance(outcome, Failure) else attempt(recorded))
+        finally:
+            self._room.release()
+
+    def _note(self, order: Order, outcome: Run | Failure) -> None:
+        with self._lock:
+            if isinstance(outcome, Run):
+                self.results[order.run] = outcome.summary()
+                self._unfed.append(order.run)
+            else:
+                self.failures[order.run] = outcome.cause
+                if len(self.failures) <= _MOST_TOLD:
+                    self.warn(f"Run {order.run} failed: {outcome.cause}")
+            self.advance(order, order.last_generation)
+
+    def advance(self, order: Order, generation: int) -> None:
+        with self._lock:
+            if self._bar is None or order.run not in self._efforts:
+                return
+            left = (
+                order.effort // (order.last_generation + 1) * (order.last_generation - generation)
+            )
+            self._bar.set_description_str(self._counts(), refresh=False)
+            self._bar.update(self._efforts[order.run] - left)
+            self._efforts[order.run] = left
+            if self._feed and self._unfed and self._feed.is_hungry():
+                self._feed.announce(self._unfed)
+                self._unfed.clear()
+
+    def warn(self, message: str) -> None:
+        """Once, however many workers say it."""
+        with self._lock:
+            if message not in self._told:
+                self._told.add(message)
+                with ProgressBar.external_write_mode(sys.stderr):
+                    log.warning("%s", message)

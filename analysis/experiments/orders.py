@@ -1,0 +1,81 @@
+"""One run of a plan, in a form that any machine can make without the plan's files."""
+
+import pickle
+import traceback
+from collections.abc import Callable
+from compression import zstd
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from phylolex.evo import PhylolexError
+from phylolex.evo.blueprint import Blueprint, names_files
+from phylolex.graphstore.drafts import Draft, draft_run
+from phylolex.graphstore.ownership import BusyError
+
+# Within both, a run takes about a second at most, and so needs no checkpoint.
+_BRIEF_GENERATIONS, _BRIEF_SCORES = 2000, 50_000_000
+
+
+class Failure(NamedTuple):
+    cause: str
+    is_busy: bool = False
+    """Whether it is only that another process has the run."""
+
+
+class Order(NamedTuple):
+    run: str
+    replicate: int
+    settings: dict[str, Any]
+    last_generation: int
+    case_count: int
+    cases: bytes | None
+
+    @property
+    def effort(self) -> int:
+        """A guess at its time, in no unit. The rate has less effect than one would think."""
+        return int((self.last_generation + 1) * self.settings["population"] * self.case_count)
+
+    @property
+    def is_brief(self) -> bool:
+        return self.last_generation <= _BRIEF_GENERATIONS and self.effort <= _BRIEF_SCORES
+
+    def blueprint(self) -> Blueprint:
+        cases = pickle.loads(zstd.decompress(self.cases)) if self.cases else None
+        blueprint = Blueprint.recorded(self.settings, cases)
+        if blueprint.id != self.run:
+            raise PhylolexError(
+                "the worker would make another run of these settings; "
+                "install the same phylolex and numpy on every machine"
+            )
+        return blueprint
+
+    def draft(self) -> Draft | Failure:
+        return attempt(lambda: draft_run(self.blueprint()))
+
+
+class Job(NamedTuple):
+    order: Order
+    study: Path | None
+    """Where to make the run, or None to send back its draft."""
+    checkpoint_every: float
+
+
+def packed_cases(blueprint: Blueprint) -> bytes | None:
+    """For `Order.cases`."""
+    if not names_files(blueprint.settings):
+        return None
+    return zstd.compress(pickle.dumps(blueprint.case_columns()))
+
+
+def attempt[T](work: Callable[[], T]) -> T | Failure:
+    """No fault of one run may stop the others."""
+    try:
+        return work()
+    except PhylolexError as error:
+        return Failure(str(error), isinstance(error, BusyError))
+    except MemoryError:
+        return Failure("it does not fit in memory")
+    except OSError as error:
+        return Failure(f"cannot write to the study: {error.strerror or error}")
+    except Exception:
+        return Failure(traceback.format_exc().rstrip())

@@ -1,0 +1,143 @@
+"""Making every run of a plan that a study lacks."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from phylolex.analysis.experiments.ledger import Ledger, made_run
+from phylolex.analysis.experiments.local import make_locally
+from phylolex.analysis.experiments.orders import Order
+from phylolex.analysis.experiments.plan import Condition, Manner, Plan, PlanSource, read_plan
+from phylolex.evo import PhylolexError
+from phylolex.graphstore.runner import FailedRunsError
+from phylolex.graphstore.stream import Stream, stream_address
+from phylolex.graphstore.study import Run, Study, StudyPath
+lazy from phylolex.analysis.experiments.cluster import connected, make_on_cluster
+
+log = logging.getLogger(__name__)
+
+MAX_WORKERS = 4096
+
+
+class SweepError(FailedRunsError):
+    pass
+
+
+def sweep(
+    study: StudyPath,
+    plan: PlanSource,
+    *,
+    cases: str | os.PathLike[str] | None = None,
+    replicates: int | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    checkpoint_every: float | None = None,
+    stream: bool = False,
+    neo4j: str | None = None,
+    progress: bool = True,
+) -> list[dict[str, Any]]:
+    """Make the runs of a plan, which is a TOML file or a mapping, unless the study has them.
+
+    They are made in `workers` processes, by default one a core, or by Dask: `scheduler` is an
+    address, a cluster or a client. Gives what `evolve` does for each run of the plan, with the
+    numbers of its `condition` and `replicate`. If any fails, the others are made first, and then
+    `SweepError` has their results.
+    """
+    if workers is not None and scheduler is not None:
+        raise PhylolexError("--workers is for this machine, and does not go with --scheduler")
+    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
+        raise PhylolexError(f"workers is {workers!r}, but should be from 1 to {MAX_WORKERS:,}")
+    if scheduler == "":  # such as from a script's unset variable
+        raise PhylolexError("--scheduler is empty")
+    conditions, manner, _ = read_plan(plan, cases=cases, replicates=replicates)
+    if checkpoint_every is not None:
+        manner = Manner(checkpoint_every=checkpoint_every, stream=manner.stream)
+    address = stream_address(stream := stream or manner.stream, neo4j)
+    orders = [list(condition.orders()) for condition in conditions]
+    with contextlib.ExitStack() as stack:
+        client = None if scheduler is None else stack.enter_context(connected(scheduler))
+        home = Study.create(study)
+        feed = Stream(home, Run, address) if stream else None
+        ledger = Ledger(home, feed)
+        due = [order for own in orders for order in own if not ledger.finds(order)]
+        # Replicate by replicate, so that a sweep that is stopped has some of every condition.
+        due.sort(key=lambda order: (order.replicate, -order.effort))
+        log.info(_opening(len(conditions), sum(map(len, orders)), len(ledger.results)))
+        if feed:
+            stack.callback(feed.close)
+            feed.start()
+        if due:
+            with _told_if_stopped(), ledger.awaiting(due, progress=progress):
+                if client:
+                    make_on_cluster(due, ledger, client)
+                else:
+                    cores = workers or os.process_cpu_count() or 1
+                    make_locally(due, ledger, cores, manner.checkpoint_every)
+        if feed:
+            feed.finish(ledger.results, progress)
+    return _results(orders, ledger)
+
+
+def _opening(conditions: int, runs: int, made: int) -> str:
+    had = f" The study has {'all' if made == runs else f'{made:,}'} of them." * bool(made)
+    return f"Conditions: {conditions:,}. Runs: {runs:,}.{had}"
+
+
+@contextlib.contextmanager
+def _told_if_stopped() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt, SystemExit:
+        log.warning("The sweep was stopped. The same one again goes on from here.")
+        raise
+
+
+def _results(orders: Sequence[Sequence[Order]], ledger: Ledger) -> list[dict[str, Any]]:
+    results, longer = [], 0
+    for number, own in enumerate(orders, 1):
+        for order in own:
+            if result := ledger.results.get(order.run):
+                results.append(result | {"condition": number, "replicate": order.replicate})
+                longer += result["generations"] > order.last_generation
+            else:
+                ledger.failures.setdefault(order.run, "no worker said what came of it")
+    if longer:
+        log.warning(
+            "%d of these runs were taken on past the plan's limit, and are given so.", longer
+        )
+    if ledger.failures:
+        raise SweepError(results, ledger.failures)
+    return results
+
+
+def dry_run(
+    study: StudyPath,
+    plan: PlanSource,
+    *,
+    cases: str | os.PathLike[str] | None = None,
+    replicates: int | None = None,
+) -> list[dict[str, Any]]:
+    """Check the plan, and give a row for each condition. Nothing is run or written.
+
+    A row has the `condition`'s number, the `settings` that the plan names as they take effect, its
+    number of `runs`, and how many of those the study has `made`.
+    """
+    checked = read_plan(plan, cases=cases, replicates=replicates)
+    home = Study(study) if Path(study, Run.plural).is_dir() else None
+    return [
+        {
+            "condition": number,
+            "settings": _named_settings(checked, condition),
+            "runs": condition.replicates,
+            "made": sum(bool(home and made_run(home, order)) for order in condition.orders()),
+        }
+        for number, condition in enumerate(checked.conditions, 1)
+    ]
+
+
+def _named_settings(plan: Plan, condition: Condition) -> dict[str, Any]:
+    names = ["problem", *plan.named, *["train"] * ("cases" in plan.named)]
+    return {name: condition.settings.get(name) for name in names if name != "cases"}

@@ -1,0 +1,69 @@
+"""The process that makes a sweep's runs on this machine, one at a time.
+
+It reads pickled jobs from standard input. For each it writes any number of generations reached
+and log records, and then the outcome. When its input ends, it takes a checkpoint and stops.
+"""
+
+import contextlib
+import logging
+import logging.handlers
+import os
+import pickle
+import queue
+import signal
+import threading
+from pathlib import Path
+from typing import BinaryIO
+
+lazy from phylolex.analysis.experiments.orders import Failure, Job, attempt
+lazy from phylolex.graphstore.drafts import Draft
+lazy from phylolex.graphstore.runner import Runner
+lazy from phylolex.graphstore.study import Study
+
+
+class _Replies:
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._pipe = pipe
+
+    def put_nowait(self, reply: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the sweep was killed, and `_listen` will act
+            self._pipe.write(pickle.dumps(reply))
+            self._pipe.flush()
+
+
+def _listen(jobs: queue.SimpleQueue[Job]) -> None:
+    try:
+        with (
+            os.fdopen(os.dup(0), "rb") as pipe,
+            contextlib.suppress(EOFError, pickle.UnpicklingError),
+        ):
+            while True:
+                jobs.put(pickle.load(pipe))
+    finally:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _make(job: Job, replies: _Replies) -> Draft | Failure | None:
+    def in_place(study: Path) -> None:
+        runner = Runner(job.checkpoint_every, stream=False, neo4j=None, progress=False)
+        runner.watch = replies.put_nowait
+        runner.run(Study(study), job.order.run, lambda _: job.order.blueprint())
+
+    study = job.study
+    return attempt(lambda: in_place(study)) if study else job.order.draft()
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the sweep's to handle
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    replies = _Replies(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # so that nothing that is printed can spoil a reply
+    logging.getLogger().addHandler(logging.handlers.QueueHandler(replies))
+    jobs = queue.SimpleQueue[Job]()
+    threading.Thread(target=_listen, args=[jobs], daemon=True).start()
+    while True:
+        replies.put_nowait(_make(jobs.get(), replies))
+
+
+if __name__ == "__main__":
+    main()
