@@ -46,7 +46,7 @@ def compare(
         print_json(comparison.rows())
     else:
         for line in _summary(comparison):
-            print(line.translate(CONTROL_CHARACTERS).encode(errors="backslashreplace").decode())
+            print(line.translate(CONTROL_CHARACTERS))
 
 
 def _summary(comparison: Comparison) -> list[str]:

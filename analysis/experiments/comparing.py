@@ -11,7 +11,7 @@ from phylolex.analysis.experiments import inference
 from phylolex.analysis.experiments.conditions import names_in
 from phylolex.analysis.experiments.inference import Interval
 from phylolex.analysis.experiments.measures import SOLVED
-from phylolex.analysis.experiments.outcomes import Row, frame_of
+from phylolex.analysis.experiments.outcomes import Row, frame_of, renamed
 from phylolex.analysis.experiments.strata import Experiment, Group, Stratum
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.study import Study, StudyPath
@@ -20,14 +20,22 @@ lazy from phylolex.analysis.experiments.table_files import check_ending, write_c
 log = logging.getLogger(__name__)
 
 ALPHA = 0.05
+_EFFECTS = tuple(
+    f"{name}{part}" for name in ("effect", "shift", "odds_ratio") for part in ("", "_low", "_high")
+)
 TEST_COLUMNS = (
     *("by", "measure", "test", "group", "baseline"),
     *("runs", "group_runs", "baseline_runs", "group_value", "baseline_value"),
     *("statistic", "p", "p_holm", "significant", "method"),
-    *("effect_name", "effect", "effect_low", "effect_high"),
-    *("shift", "shift_low", "shift_high", "odds_ratio", "odds_ratio_low", "odds_ratio_high"),
-    "note",
+    *("effect_name", *_EFFECTS, "note", "unfinished"),
 )
+# A column keeps its type though no test fills it.
+_TYPES = frozendict(
+    dict.fromkeys(("group_value", "baseline_value", "statistic", "p", "p_holm", *_EFFECTS), "float")
+    | dict.fromkeys(("method", "effect_name", "note"), "str")
+    | {"group_runs": "Int64", "baseline_runs": "Int64", "significant": "boolean"}
+)
+_SETTING_COLUMNS = frozendict(train="train_cases", test="test_cases")  # `test` is taken
 _FEW_RUNS = 5
 
 
@@ -44,7 +52,7 @@ def compare(
     `out` is a .csv, .md or .tex file to write. `attrs["left_out"]` counts the runs left out.
     """
     comparison = comparison_of(study, by, measure, alpha, out)
-    frame = frame_of(comparison.rows(), comparison.columns)
+    frame = frame_of(comparison.rows(), comparison.columns).astype(dict(_TYPES))
     frame.attrs["left_out"] = comparison.experiment.left_out._asdict()
     return frame
 
@@ -75,12 +83,16 @@ class Comparison:
         self.tests = [(stratum, _family(stratum, alpha)) for stratum in experiment.strata]
         """Each stratum with its rows."""
         telling = names_in(stratum.settings for stratum in experiment.strata)
-        self.columns = ("stratum", *telling, *TEST_COLUMNS)
+        self.columns = ("stratum", *(_SETTING_COLUMNS.get(n, n) for n in telling), *TEST_COLUMNS)
 
     def rows(self) -> list[Row]:
-        empty = dict.fromkeys(self.columns) | {"by": self.experiment.by}
+        shared = {"by": self.experiment.by, "unfinished": self.experiment.left_out.unfinished}
         return [
-            empty | stratum.settings | {"stratum": stratum.title, "measure": stratum.measure} | test
+            dict.fromkeys(self.columns)
+            | shared
+            | renamed(stratum.settings, _SETTING_COLUMNS)
+            | {"stratum": stratum.title, "measure": stratum.measure}
+            | test
             for stratum, tests in self.tests
             for test in tests
         ]
@@ -101,7 +113,7 @@ def _family(stratum: Stratum, alpha: float) -> list[Row]:
     groups = [group for group in stratum.groups if group.values]
     if len(groups) < 2:
         only = {"group": groups[0].level} if groups else {}
-        lone = {"test": "none", "runs": sum(len(group.values) for group in groups)} | only
+        lone: Row = {"test": "none", "runs": sum(len(group.values) for group in groups)} | only
         tests = [lone | {"note": "there is only one group" if groups else None}]
     elif stratum.measure == SOLVED:
         tests = _pairwise(groups, stratum.measure, alpha)

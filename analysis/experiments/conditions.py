@@ -64,11 +64,11 @@ def _names_of_contents(recorded: list[dict[str, Any]]) -> dict[tuple[str, str, s
 
 
 def _source(settings: dict[str, Any], name: str) -> str:
-    if name in settings:
-        return str(settings[name])
-    if "case_seed" in settings:
+    if name not in settings and "case_seed" in settings:
         return f"generated from seed {settings['case_seed']}"
-    return str(settings.get("train"))  # a table with no testing file is tested on its training file
+    # A table with no testing file is tested on its training file.
+    file = str(settings.get(name) or settings.get("train"))
+    return file.encode(errors="backslashreplace").decode()  # a name need not be UTF-8
 
 
 def without_effect(condition: Condition, by: str) -> frozenset[str]:
@@ -102,5 +102,5 @@ def natural_order(value: Any) -> tuple[int, Any]:
 def text_of(value: Any) -> str:
     """A setting's value for a reader. Different numbers have different texts."""
     if value is None:
-        return "all"
+        return "n/a"
     return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -127,10 +127,11 @@ def _exact_rejections(m: int, n: int) -> int:
 
 def _middle(values: ArrayLike, rank: int) -> Interval:
     """The median, between the values of this rank from each end."""
-    ordered = np.sort(values).tolist()
-    middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    ordered = np.sort(values)
+    size, at = len(ordered), ordered.item
+    middle = (at((size - 1) // 2) + at(size // 2)) / 2
     estimate = None if math.isnan(middle) else middle
-    return Interval(estimate, ordered[rank - 1], ordered[-rank]) if rank > 0 else Interval(estimate)
+    return Interval(estimate, at(rank - 1), at(-rank)) if rank > 0 else Interval(estimate)
 
 
 def median(values: Sequence[float]) -> Interval:

@@ -1,6 +1,7 @@
 """A study's finished runs, and how each ended."""
 
 from collections.abc import Mapping, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 lazy import pandas as pd
@@ -49,19 +50,22 @@ def finished_runs(study: Study | StudyPath) -> tuple[list[Run], LeftOut]:
 
 def settings_of(run: Run) -> Row:
     """With the budgets under names that no result has, and the version of the engine."""
-    settings = run.manifest["settings"]
-    renamed = {Run.property_names.get(name, name): value for name, value in settings.items()}
-    return renamed | {"behaviour": run.manifest.get("behaviour")}
+    settings = renamed(run.manifest["settings"], Run.property_names)
+    return settings | {"behaviour": run.manifest.get("behaviour")}
+
+
+def renamed(row: Row, new_names: Mapping[str, str]) -> Row:
+    return {new_names.get(name, name): value for name, value in row.items()}
 
 
 def outcomes(study: Study | StudyPath) -> pd.DataFrame:
     """One row for each finished run that was not imported: `run`, `label`, settings and results.
 
-    `generations` and `evaluations` are results; the budgets are `generation_limit` and
-    `evaluation_limit`. `attrs["left_out"]` counts the study's other runs.
+    `generations`, `evaluations` and `taxa` are results; those settings are `generation_limit`,
+    `evaluation_limit` and `taxon_per`. `attrs["left_out"]` counts the study's other runs.
     """
     runs, left_out = finished_runs(study)
-    settings = [settings_of(run) for run in runs]
+    settings = [renamed(settings_of(run), {"taxa": "taxon_per"}) for run in runs]
     results = [run.result for run in runs]
     rows = [
         {"run": run.id, "label": label_if_readable(run.folder)} | own | run.result
@@ -79,7 +83,6 @@ def frame_of(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> pd.Data
 
 def _column(values: list[Any]) -> pd.Series:
     # pandas would turn integers with gaps into floats, which cannot hold every seed.
-    has_gaps = None in values
-    if has_gaps and {type(value) for value in values if value is not None} == {int}:
+    if None in values and {type(value) for value in values} == {int, NoneType}:
         return pd.Series(values, dtype="Int64")
     return pd.Series(values)

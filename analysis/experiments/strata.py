@@ -24,7 +24,7 @@ _SYNONYMS = Run.property_names | {"cases": "train"}
 _FOLLOWERS = frozendict(
     problem=(
         *("traits", "nk", "n", "k", "landscape_seed", "train", "test"),
-        *("tolerance", "max_length", "max_steps", "slip_rate"),
+        *("tolerance", "max_length", "max_steps"),
     ),
     train=("test",),
     case_seed=("train", "test"),

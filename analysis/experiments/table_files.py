@@ -41,7 +41,7 @@ _LATEX_START = r"""\documentclass{article}
 
 
 def _printable(text: str) -> str:
-    """A file's name may hold a line break, or bytes that are not UTF-8."""
+    """A file's name may hold a line break or another control character."""
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 

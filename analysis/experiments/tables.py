@@ -68,7 +68,7 @@ def _groups(stratum: Stratum, by: str) -> Table:
         [
             group.name,
             str(len(group.values)),
-            *[str(successes_of(group))] * is_count,
+            *([str(successes_of(group))] if is_count else []),
             _interval(*summary_of(group, stratum.measure), is_share=is_count),
         ]
         for group in stratum.groups
