@@ -1,15 +1,12 @@
 """Printing results on standard output."""
 
-import csv
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-lazy import pyarrow as pa
 lazy from pydantic_core import to_json
 
-lazy from phylolex.graphstore.spreadsheets import guarded
+lazy from phylolex.graphstore.spreadsheets import csv_text
 
 _ROWS_ON_A_TERMINAL = 40
 # Stored text must not be able to send commands to a terminal.
@@ -26,17 +23,8 @@ def print_json(value: Any) -> None:
 
 def print_csv(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Lists and maps are JSON, and text that a spreadsheet would run as a formula is guarded."""
-    columns = [_csv_cells([name, *(row[i] for row in rows)]) for i, name in enumerate(names)]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
-    (print_text if sys.stdout.isatty() else sys.stdout.write)(text.getvalue())
-
-
-def _csv_cells(values: list[Any]) -> list[Any]:
-    texts = iter(guarded(pa.array([v for v in values if isinstance(v, str)])).to_pylist())
-    return [
-        next(texts) if isinstance(v, str) else _json(v) if isinstance(v, bool | list | dict) else v
-        for v in values
-    ]
+    cells = [[_json(v) if isinstance(v, list | dict) else v for v in row] for row in rows]
+    (print_text if sys.stdout.isatty() else sys.stdout.write)(csv_text([names, *cells]))
 
 
 def _cell(value: Any) -> str:

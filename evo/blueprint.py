@@ -12,19 +12,16 @@ from phylolex.evo.errors import PhylolexError
 from phylolex.evo.problems.catalogue import CaseColumns, prepare
 from phylolex.evo.sampling import Sample
 from phylolex.evo.settings import (
-    BUDGETS,
     FILE_SETTINGS,
     MAX_GENERATIONS,
-    RECORDING_SETTINGS,
+    NOT_IN_THE_ID,
     Settings,
+    last_generation_of,
     sized_defaults,
 )
 
 BEHAVIOUR_VERSION = 2
 """Part of every run's id. Raise it with any change that makes a seed give another run."""
-
-# What the files and the case seed give is in the id, as digests.
-_NOT_IN_THE_ID = frozenset({*BUDGETS, *RECORDING_SETTINGS, *FILE_SETTINGS, "case_seed"})
 
 
 class Blueprint:
@@ -35,7 +32,9 @@ class Blueprint:
         sample = self.make_sample()
         defaults = sized_defaults(self.settings, self._specimen.cases, sample.rate)
         self.settings = defaults | self.settings | {"rate": sample.rate}
-        self.last_generation = self._last_generation(sample.evaluations)
+        self.last_generation = last_generation_of(self.settings, sample.evaluations)
+        if self.last_generation > MAX_GENERATIONS:
+            raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
 
     @classmethod
     def recorded(cls, settings: Mapping[str, Any], cases: CaseColumns | None) -> Self:
@@ -50,14 +49,6 @@ class Blueprint:
     def case_columns(self) -> CaseColumns:
         return self._specimen.case_columns()
 
-    def _last_generation(self, evaluations_each: int) -> int:
-        limits = [self.settings["generations"]] if "generations" in self.settings else []
-        if "evaluations" in self.settings:
-            limits.append(self.settings["evaluations"] // evaluations_each)
-        if min(limits) > MAX_GENERATIONS:
-            raise PhylolexError(f"that many evaluations need over {MAX_GENERATIONS:,} generations")
-        return int(min(limits))
-
     @property
     def id(self) -> str:
         return run_id_of(self.settings)
@@ -65,7 +56,7 @@ class Blueprint:
 
 def course_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a blueprint's settings that decide the run's course and its taxon ids."""
-    return {name: settings[name] for name in settings.keys() - _NOT_IN_THE_ID}
+    return {name: settings[name] for name in settings.keys() - NOT_IN_THE_ID}
 
 
 def run_id_of(settings: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """A run's settings, under the names of the command line's options."""
 
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,8 @@ BUDGETS = ("generations", "evaluations")
 FILE_SETTINGS = ("nk", "train", "test")
 RECORDING_SETTINGS = ("history", "phenotypes", "series_every")
 """These have no effect on a run's course."""
+NOT_IN_THE_ID = frozenset({*BUDGETS, *RECORDING_SETTINGS, *FILE_SETTINGS, "case_seed"})
+"""What the files and the case seed give is in a run's id, as digests."""
 
 # A problem takes only the settings that it has a default for. None is no value.
 _DIAGNOSTIC_DEFAULTS = frozendict(
@@ -228,6 +231,14 @@ def sized_defaults(chosen: dict[str, Any], cases: int, rate: float) -> dict[str,
         rows = cases if chosen["problem"] == "table" else 0
         defaults["evaluations"] = max(_PROGRAM_EVALUATIONS, _EVALUATIONS_A_ROW * rows)
     return defaults
+
+
+def last_generation_of(settings: Mapping[str, Any], evaluations_each: int) -> int:
+    """Where the first of a run's limits is reached."""
+    limits = [settings["generations"]] if "generations" in settings else []
+    if "evaluations" in settings:
+        limits.append(settings["evaluations"] // evaluations_each)
+    return int(min(limits))
 
 
 def _describe(error: pydantic.ValidationError, model: type[Options]) -> str:

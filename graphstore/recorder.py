@@ -13,8 +13,10 @@ from phylolex.evo.blueprint import BEHAVIOUR_VERSION, Blueprint
 from phylolex.evo.engine import Evolution, Observation, Recorded
 from phylolex.evo.jit import work_seconds
 from phylolex.evo.problems.catalogue import case_set
+from phylolex.evo.settings import BUDGETS
 from phylolex.graphstore.checkpoint import CHECKPOINT, Checkpoint, UnusableError, read_checkpoint
 from phylolex.graphstore.pending import PENDING, Pending, read_pending
+from phylolex.graphstore.record import MANIFEST, sealed
 from phylolex.graphstore.saving import Files, Saver, versions
 from phylolex.graphstore.study import HISTORIES, Run
 from phylolex.graphstore.tables import (
@@ -67,6 +69,15 @@ def withdraw(saver: Saver, settings: Mapping[str, Any]) -> None:
     gained = {"phenotypes": True} if settings["phenotypes"] else {}
     if not pending or pending.settings | gained == settings:
         saver.delete(PENDING)
+
+
+def raise_budget(saver: Saver, record: Run, blueprint: Blueprint) -> None:
+    """A solved run is the same under a larger budget, and must stay with its unsolved peers."""
+    if blueprint.last_generation > record.last_generation:
+        own = record.manifest["settings"]
+        budget = {name: blueprint.settings[name] for name in BUDGETS if name in blueprint.settings}
+        settings = {name: own[name] for name in own if name not in BUDGETS} | budget
+        saver.put(MANIFEST, sealed(record.manifest | {"settings": settings}))
 
 
 class Recorder:

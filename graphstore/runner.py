@@ -13,7 +13,7 @@ from phylolex.graphstore.labels import check_label, write_label
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS, PENDING
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.record import MANIFEST
-from phylolex.graphstore.recorder import Recorder, satisfies, withdraw
+from phylolex.graphstore.recorder import Recorder, raise_budget, satisfies, withdraw
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.signals import signals_deferred
 from phylolex.graphstore.stream import Stream, stream_address
@@ -111,6 +111,7 @@ class Runner:
                     write_label(saver.folder, label)
                 if earlier and satisfies(earlier, blueprint.settings, blueprint.last_generation):
                     log.info("The study already has run %s.", run_id)
+                    raise_budget(saver, earlier, blueprint)
                     withdraw(saver, blueprint.settings)
                     start = earlier.generation
                 else:

@@ -21,7 +21,7 @@ lazy from phylolex.evo.programs.cases import Task
 lazy from phylolex.evo.programs.program import Program
 lazy from phylolex.evo.programs.scoring import Scorer
 lazy from phylolex.evo.programs.sgp_file import parse_programs
-lazy from phylolex.evo.settings import is_synthesis
+lazy from phylolex.evo.settings import is_synthesis, last_generation_of
 lazy from phylolex.graphstore.tables import ORDER, distinct_phenotypes
 lazy from phylolex.graphstore.tree import Tree
 
@@ -173,6 +173,12 @@ class Run(Annotatable):
         if self.is_imported:
             return f"<Run {self.id}, from {self.manifest['settings']['source']}>"
         return f"<Run {self.id}, to generation {self.generation}>"
+
+    @property
+    def last_generation(self) -> int:
+        """Where its budget ends. A solved run stops before that."""
+        each = self.result["evaluations"] // (self.generation + 1)
+        return last_generation_of(self.manifest["settings"], each)
 
     def summary(self) -> dict[str, Any]:
         """The run's id, results and settings, as `run --json` prints them."""

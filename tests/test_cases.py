@@ -269,6 +269,15 @@ def test_built_in_problems_take_any_spelling(saved, caplog, problem, text, outpu
     assert not caplog.records
 
 
+def test_a_folder_may_have_the_authors_file_names(saved, tmp_path):
+    for kind in ("imbalanced-training", "balanced-training", "imbalanced-testing", "testing"):
+        saved('{"input1": 3, "output1": "Fizz"}', f"fizz-buzz-{kind}.json")
+    assert make_task("fizz-buzz", cases=tmp_path)[1] == {
+        "train": "fizz-buzz-imbalanced-training.json",
+        "test": "fizz-buzz-testing.json",
+    }
+
+
 def test_a_file_overrides_the_folder_and_the_definition(saved, tmp_path, caplog):
     saved('{"input1": 3, "output1": "Fizz"}', "fizz-buzz-testing.json")
     train = saved("n,says\n1,1\n2,Buzz\n3,3\n")

@@ -9,12 +9,11 @@ from helpers import small_run
 from made_graphs import random_assembly, random_network
 from sharing_helpers import assert_same_studies, contents, resealed, with_cell
 
-from phylolex.evo import PhylolexError, blueprint
+from phylolex.evo import PhylolexError
 from phylolex.graphstore import Network, Run, Study, import_files
 from phylolex.graphstore.saving import Saver
 from phylolex.graphstore.sharing.checks import faults
 from phylolex.graphstore.sharing.choosing import chosen_records, named_records
-from phylolex.graphstore.sharing.comparing import NOT_OF_THE_COURSE
 from phylolex.graphstore.sharing.deleting import delete_records
 from phylolex.graphstore.sharing.merging import merge, staging
 
@@ -35,10 +34,6 @@ def assert_refused(study, other, told):
     with pytest.raises(PhylolexError, match=told):
         merge(study, other)
     assert contents(study) == before
-
-
-def test_the_course_is_the_engines():
-    assert NOT_OF_THE_COURSE == blueprint._NOT_IN_THE_ID
 
 
 @pytest.mark.parametrize("problem", [{}, {"problem": "median", "traits": None, "max_length": 9}])

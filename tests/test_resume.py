@@ -31,6 +31,7 @@ from phylolex.graphstore import (
 )
 from phylolex.graphstore.replay import replay_differences
 from phylolex.graphstore.resuming import ResumeError
+from phylolex.graphstore.sharing.merging import merge
 from phylolex.graphstore.saving import Saver
 
 PROBLEMS = typing.get_args(typing.get_args(Settings.model_fields["problem"].annotation)[0])
@@ -294,8 +295,14 @@ def test_a_solved_run_stays_solved(study, tmp_path):
     assert whole.result["solved"]
     stopped_run(study, whole.generation - 1, **settings)
     assert starts(resume(study)) == [whole.generation - 1]
-    assert starts(resume(study, generations=2000)) == [whole.generation]
     assert_same(study, whole)
+    assert starts(resume(study, generations=2000)) == [whole.generation]
+    # With the budget of its unsolved peers, or `compare` would part it from them.
+    longer = small_run(tmp_path / "longer", **settings | {"generations": 2000})
+    assert_same(study, longer)
+    assert small_run(study, **settings).last_generation == 2000
+    assert [row["outcome"] for row in merge(tmp_path / "whole", study)] == ["replaced"]
+    assert_same(tmp_path / "whole", longer)
     assert not (whole.folder / "checkpoint.zip").exists()
 
 

@@ -32,8 +32,8 @@ _FOLLOWERS = frozendict(
 )
 """What comes with a level of the factor. It divides runs only where one level has several."""
 _DIVIDED = (
-    "A condition has only solved runs under one budget, and also runs under another. A solved run "
-    "keeps its budget when the others are extended; if that happened, both success rates are wrong."
+    "A condition has only solved runs under one budget, and also runs under another. If only its "
+    "unsolved runs were extended, both success rates are wrong; extend the solved ones too."
 )
 
 type Members = dict[Condition, list[Condition]]

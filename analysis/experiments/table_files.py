@@ -1,19 +1,14 @@
 """A comparison as a CSV, Markdown or LaTeX file. Users' text stays text in each."""
 
-import csv
-import io
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-lazy import pyarrow as pa
 
 from phylolex.analysis.experiments.comparing import Comparison
 from phylolex.analysis.experiments.tables import Table, introduction, legend, sections
 from phylolex.evo import PhylolexError
 from phylolex.graphstore.replacing import replacing
-lazy from phylolex.graphstore.spreadsheets import guarded
+lazy from phylolex.graphstore.spreadsheets import csv_text
 
 # An underscore within a word and a bracket before a number mean nothing to Markdown.
 _MARKDOWN_SIGNS = re.compile(r"[\\`*<>|&~$#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
@@ -47,18 +42,11 @@ def _printable(text: str) -> str:
 
 def as_csv(comparison: Comparison) -> str:
     """The rows of `compare`, in full precision."""
-    rows = comparison.rows()
-    texts = list({value for row in rows for value in row.values() if isinstance(value, str)})
-    safe = guarded(pa.array([_printable(text) for text in texts], pa.string())).to_pylist()
-    cells: dict[Any, str] = dict(zip(texts, safe, strict=True))
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(comparison.columns)
-    for row in rows:
-        writer.writerow(
-            str(value).lower() if isinstance(value, bool) else cells.get(value, value)
-            for value in row.values()
-        )
-    return text.getvalue()
+    rows = [
+        [_printable(value) if isinstance(value, str) else value for value in row.values()]
+        for row in comparison.rows()
+    ]
+    return csv_text([comparison.columns, *rows])
 
 
 def as_markdown(comparison: Comparison) -> str:

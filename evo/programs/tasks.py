@@ -28,8 +28,8 @@ def make_task(
     `test` override. A built-in problem generates a set for which no file is named.
     """
     if cases:
-        train = train or cases / f"{problem}-training.json"
-        test = test or cases / f"{problem}-testing.json"
+        train = train or _file_in(cases, problem, "training")
+        test = test or _file_in(cases, problem, "testing")
     if problem == TABLE:
         task = _table_task(train, test)
     elif problem in BENCHMARKS:
@@ -37,6 +37,12 @@ def make_task(
     else:
         raise PhylolexError(f"{problem!r} is not one of {', '.join([*BENCHMARKS, TABLE])}")
     return task, {key: path.name for key, path in (("train", train), ("test", test)) if path}
+
+
+def _file_in(folder: Path, problem: str, use: str) -> Path:
+    # In the papers' repository, three of the sets that they used go by the longer name.
+    plain, authors = (folder / f"{problem}{kind}-{use}.json" for kind in ("", "-imbalanced"))
+    return authors if authors.exists() and not plain.exists() else plain
 
 
 def _benchmark_task(benchmark: Benchmark, train: Path | None, test: Path | None, seed: int) -> Task:

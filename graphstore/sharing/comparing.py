@@ -10,13 +10,9 @@ lazy import pyarrow.compute as pc
 
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import HISTORIES, Run
+lazy from phylolex.evo.settings import NOT_IN_THE_ID
 lazy from phylolex.graphstore.exchange.imported import Imported
 
-NOT_OF_THE_COURSE = frozenset(
-    {"generations", "evaluations", "history", "phenotypes", "series_every"}
-    | {"nk", "train", "test", "case_seed"}
-)
-"""The settings that a run's id leaves out. The engine's own list would load numba."""
 _FIXED_AT_BIRTH = ["id", "origin_time", "depth", "score"]
 _PROGRESS = frozendict(network="genotypes", assembly="explored")
 
@@ -75,7 +71,7 @@ def _imported_parts(first: Run, second: Run, in_tables: bool) -> _Agreements:
 
 def _run_parts(fuller: Run, lesser: Run, in_tables: bool) -> _Agreements:
     settings = fuller.manifest["settings"], lesser.manifest["settings"]
-    yield "settings", _same_values(*settings, NOT_OF_THE_COURSE)
+    yield "settings", _same_values(*settings, NOT_IN_THE_ID)
     if is_level := fuller.generation == lesser.generation:
         ignored = {"engine_seconds"} | ({"taxa"} if fuller.history != lesser.history else set())
         yield "result", _same_values(fuller.result, lesser.result, ignored)
