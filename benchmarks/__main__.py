@@ -19,7 +19,7 @@ from benchmarks import (
     queries,
     statistics,
     streaming,
-    successes,
+    sweeping,
 )
 from benchmarks.harness import phylolex
 
@@ -28,7 +28,6 @@ PARTS = (
     "long-run",
     "programs",
     "program-runs",
-    "successes",
     "landscaping",
     "assembly",
     "loading",
@@ -38,6 +37,7 @@ PARTS = (
     "exchange",
     "packs",
     "checkpoints",
+    "sweeps",
     "latency",
 )
 REFERENCE_PROGRAMS = {
@@ -86,8 +86,6 @@ def main() -> None:
                     programs.program_rows(scratch, reference.get(part), cases)
                 case "program-runs":
                     programs.long_runs(scratch, cases)
-                case "successes":
-                    successes.table_one(cases)
                 case "landscaping":
                     landscaping.landscaping(scratch, reference.get(part), data)
                 case "assembly":
@@ -108,6 +106,9 @@ def main() -> None:
                     packs.million_taxa(scratch)
                 case "checkpoints":
                     checkpoints.overhead(scratch)
+                case "sweeps":
+                    sweeping.overhead(scratch)
+                    sweeping.second_worker(scratch)
                 case "latency":
                     latency.commands(scratch)
 

@@ -31,8 +31,8 @@ from phylolex.graphstore import (
 )
 from phylolex.graphstore.replay import replay_differences
 from phylolex.graphstore.resuming import ResumeError
-from phylolex.graphstore.sharing.merging import merge
 from phylolex.graphstore.saving import Saver
+from phylolex.graphstore.sharing.merging import merge
 
 PROBLEMS = typing.get_args(typing.get_args(Settings.model_fields["problem"].annotation)[0])
 METHODS = [
