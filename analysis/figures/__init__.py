@@ -15,6 +15,7 @@ lazy from phylolex.analysis.figures.layers import render
 lazy from phylolex.analysis.figures.lineage import lineage_figure
 lazy from phylolex.analysis.figures.muller import muller_figure
 lazy from phylolex.analysis.figures.mutation_network import network_picture
+lazy from phylolex.analysis.figures.saving import save
 lazy from phylolex.analysis.figures.series import series_figure
 lazy from phylolex.analysis.figures.subject import Collapsed, Subject
 lazy from phylolex.analysis.figures.tree import tree_figure
@@ -59,7 +60,7 @@ def draw(
     else:
         raise PhylolexError(f"cannot draw a {type(thing).__name__}; give a run, tree or graph")
     if file is not None:
-        _save(drawn, Path(file))
+        save(drawn, Path(file))
     return drawn
 
 
@@ -90,12 +91,3 @@ def _run_figure(
     if figure == "lineage":
         return lineage_figure(subject, taxon)
     return tree_figure(Collapsed(subject) if collapse else subject, colour, taxon)
-
-
-def _save(figure: Figure, file: Path) -> None:
-    # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-    with rc_context({"pdf.fonttype": 42}):
-        try:
-            figure.savefig(file, bbox_inches=None if figure.get_layout_engine() else "tight")
-        except OSError as error:
-            raise PhylolexError(f"cannot write {file}: {error.strerror}") from None

@@ -4,6 +4,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pyarrow as pa
 
 from phylolex.analysis.communities.wording import chance
 from phylolex.analysis.figures.layers import Arrow, Picture
@@ -14,8 +15,11 @@ _TRAPS, _FRONTIER, _ARROWS_A_NODE, _MEMBERS = 5, 4, 2.5, 4
 
 
 def assembly_picture(assembly: Assembly, limit: int) -> Picture:
+    return picture_of(assembly, assembly.named("communities"), assembly.named("edges"), limit)
+
+
+def picture_of(assembly: Assembly, communities: pa.Table, edges: pa.Table, limit: int) -> Picture:
     """The likeliest communities, with the solution, some traps and frontier, and paths to them."""
-    communities, edges = assembly.named("communities"), assembly.named("edges")
     sources, targets = edges["source"].to_numpy(), edges["target"].to_numpy()
     hits = communities["hitting_probability"].to_numpy()
     likeliest = np.flatnonzero(edges["likeliest"])

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 from matplotlib.path import Path
@@ -35,6 +34,10 @@ class Arrow(NamedTuple):
     is_dashed: bool = False
     is_stressed: bool = False
 
+    @property
+    def points_wide(self) -> float:
+        return 0.5 + 1.5 * self.probability + self.is_stressed
+
 
 class Picture(NamedTuple):
     title: str
@@ -57,21 +60,22 @@ def render(picture: Picture) -> Figure:
         corner, outline = (x - wide / 2, y - high / 2), "round,pad=0,rounding_size=0.06"
         axes.add_patch(FancyBboxPatch(corner, wide, high, outline, **STYLES[node.style]))
         axes.text(x, y, node.label, fontsize=8, **_CENTRED)
-    labelled = [np.array([-np.inf, 0])]
-    for arrow, curve in zip(picture.arrows, layout.curves, strict=True):
+    places = label_places(picture.arrows, layout.curves)
+    for arrow, curve, (x, y) in zip(picture.arrows, layout.curves, places, strict=True):
         axes.add_patch(
             FancyArrowPatch(
                 path=Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1)),
                 arrowstyle="->",
                 mutation_scale=8,
-                linewidth=0.5 + 1.5 * arrow.probability + arrow.is_stressed,
+                linewidth=arrow.points_wide,
                 linestyle=(0, (4, 2)) if arrow.is_dashed else "-",
                 color=STYLES["solution"]["edgecolor"] if arrow.is_stressed else "#808080",
                 zorder=1 + arrow.is_stressed,
             )
         )
         if arrow.label:
-            _label(axes, arrow.label, curve, labelled)
+            box = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
+            axes.text(x, y, arrow.label, fontsize=7, bbox=box, **_CENTRED)
     used = {node.style for node in picture.nodes.values()} - {""}
     if handles := [Patch(label=name, **style) for name, style in STYLES.items() if name in used]:
         below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
@@ -79,14 +83,15 @@ def render(picture: Picture) -> Figure:
     return figure
 
 
-def _label(axes: Axes, text: str, curve: Floats, labelled: list[Floats]) -> None:
-    """Put the text at the point of the curve that is farthest from the labels so far."""
+def label_places(arrows: list[Arrow], curves: list[Floats]) -> list[Floats]:
+    """Each label is at the point of its curve that is farthest from the labels before it."""
     along = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74])[:, None]
     weights = along ** np.arange(4) * (1 - along) ** np.arange(4)[::-1] * (1, 3, 3, 1)
-    # Every other segment runs through a layer, where the nodes are.
-    points = np.concatenate([weights @ curve[at : at + 4] for at in range(0, len(curve) - 1, 6)])
-    gaps = abs(points[:, None] - np.array(labelled)) / (LETTER * (len(text) + 1), LINE)
-    labelled.append(points[np.minimum(gaps.max(axis=2).min(axis=1), 1.5).argmax()])
-    box = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
-    x, y = labelled[-1]
-    axes.text(x, y, text, fontsize=7, bbox=box, **_CENTRED)
+    places = [np.array([-np.inf, 0])]
+    for arrow, curve in zip(arrows, curves, strict=True):
+        # Every other segment runs through a layer, where the nodes are.
+        segments = range(0, len(curve) - 1, 6)
+        points = np.concatenate([weights @ curve[at : at + 4] for at in segments])
+        gaps = abs(points[:, None] - np.array(places)) / (LETTER * (len(arrow.label) + 1), LINE)
+        places.append(points[np.minimum(gaps.max(axis=2).min(axis=1), 1.5).argmax()])
+    return places[1:]

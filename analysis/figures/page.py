@@ -29,13 +29,20 @@ _TITLE_LETTERS, _NOTE_LETTERS = 80, 130
 
 def page(height: float, title: str, *notes: str) -> Figure:
     """An empty figure. The notes say what a reader must know so as not to be misled."""
-    lines = textwrap.wrap(" ".join(filter(None, notes)), _NOTE_LETTERS)
-    figure = Figure((WIDTH, height), dpi=DPI)
-    heading = 0.26 + 0.125 * len(lines)
+    figure, lines = Figure((WIDTH, height), dpi=DPI), _lines(notes)
+    heading = heading_height(*notes)
     figure.set_layout_engine("constrained", wspace=0.05, rect=(0, 0, 1, 1 - heading / height))
     figure.text(0.01, 1 - 0.06 / height, plain(title, _TITLE_LETTERS), size=10, va="top")
     figure.text(0.01, 1 - 0.25 / height, "\n".join(lines), size=7, va="top", color="#444444")
     return figure
+
+
+def heading_height(*notes: str) -> float:
+    return 0.26 + 0.125 * len(_lines(notes))
+
+
+def _lines(notes: tuple[str, ...]) -> list[str]:
+    return textwrap.wrap(" ".join(filter(None, notes)), _NOTE_LETTERS)
 
 
 def plain(value: object, letters: int = 28) -> str:
