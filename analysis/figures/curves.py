@@ -49,7 +49,7 @@ def curves_figure(
         widths = np.linspace(0.8, 1.7, len(panel.by_level))
         for (level, curve), width in zip(panel.by_level.items(), widths[::-1], strict=True):
             if len(panel.by_level) <= MOST_BANDS:
-                step = "post" if curve.is_stepped else None
+                step: Any = "post" if curve.is_stepped else None
                 band = curve.times, curve.low, curve.high
                 axes.fill_between(*band, step=step, color=colours[level], alpha=0.18, lw=0)
             _draw_line(axes, curve, color=colours[level], linewidth=width, label=level)

@@ -24,8 +24,9 @@ class Course:
         self.evaluations_a_generation: int = runs[0].result[EVALUATIONS] // (runs[0].generation + 1)
         self._end = self._last_generation()
         interval = max(run.manifest["settings"]["series_every"] for run in runs)
-        step = interval * max(1, math.ceil(self._end / interval / _STEPS))
-        self._generations = np.append(np.arange(0, self._end, step), self._end)
+        longest = min(self._end, max(run.generation for run in runs))
+        step = interval * max(1, math.ceil(longest / interval / _STEPS))
+        self._generations = np.unique([*range(0, longest, step), longest, self._end])
         self.is_interpolated = any(step % run.manifest["settings"]["series_every"] for run in runs)
         self.has_solved = any(run.result[SOLVED] for run in runs)
         found = []

@@ -62,10 +62,11 @@ def report(
     file = _checked(Path(f"{name}-report.html" if out is None else out))
     named_run = None if run is None else source.run(run)
     named_graph = None if graph is None else source.assembly(graph.removeprefix(Assembly.kind))
+    # Read first, so that a run which finishes meanwhile is not listed as left out.
+    runs = damage.readable(source.records(Run, damaged=True))
     experiment = Experiment(source, by, measure)
     for caution in (cautions := experiment.cautions()):
         log.warning("%s", caution)
-    runs = damage.readable(source.records(Run, damaged=True))
     graphs = damage.readable(source.records(Assembly, damaged=True))
     featured = named_run.read_latest(Featured) if named_run else best_featured(runs, damage)
     view = named_graph.read_latest(GraphView) if named_graph else _fullest_view(graphs, damage)
