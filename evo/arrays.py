@@ -9,8 +9,8 @@ type Indices = NDArray[np.int32]
 type Floats = NDArray[np.float64]
 type Words = NDArray[np.uint64]
 type Records = NDArray[Any]
-type CaseBits = NDArray[np.uint8]
-"""Sets of cases, one set a row: case c is bit `c % 8` of byte `c // 8`."""
+type CaseBits = NDArray[np.int64]
+"""Sets of cases, one set a row: case c is bit `c % 64` of word `c // 64`."""
 
 
 def grown[T: np.generic](array: NDArray[T], length: int) -> NDArray[T]:

@@ -64,10 +64,9 @@ class Evolution:
         depth = chosen.get("depth", 0)
         self.table = ScoreTable(
             self.tree,
-            self.problem.cases,
+            self.problem,
             self._cheapest_form(chosen["estimator"]),
             estimation.UNLIMITED if depth == "unlimited" else depth,
-            self.problem.worst_score,
         )
         self.parents = np.zeros(0, np.int32)
 
@@ -151,11 +150,7 @@ class Evolution:
         return self.problem.describe_solution(self.brood.slots[self.solver], self.winner())
 
     def observe(self) -> Observation:
-        estimated = distance = missing = 0
-        if self.table.estimates:
-            estimated, distance, missing = estimation.tally(
-                self.table.distances, self.table.rows, self.problem.cases
-            )
+        estimated, distance, missing = self.table.tally() if self.table.estimates else (0, 0, 0)
         totals, coverage = self.problem.standing(self.brood.slots)
         scores = len(self.parents) * self.problem.cases
         return Observation(

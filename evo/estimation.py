@@ -11,14 +11,35 @@ parent last, which picks the source that a breadth-first search would meet first
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phylolex.evo.arrays import CaseBits, Floats, Indices, Records
+from phylolex.evo.arrays import CaseBits, Indices, Records
+from phylolex.evo.bits import WORD, first_members
 from phylolex.evo.jit import inline, kernel
-from phylolex.evo.lanes import ALL_LANES, LANES, equal, less, load, plus, spread, store, where
+from phylolex.evo.lanes import (
+    aligned_zeros,
+    greater,
+    less,
+    load_lanes,
+    plus,
+    smaller,
+    spread_lanes,
+    store,
+    where,
+)
 from phylolex.evo.phylogeny import NONE
+from phylolex.evo.scores import Scores, copy, erase
 
 UNLIMITED = 2**30
-NOT_FOUND = np.int32(UNLIMITED + 1)
+
+type Distances = NDArray[np.signedinteger]
+"""By row and case, how far away the score's source is. With no source, it is the depth plus 1."""
+
+
+def make_distances(rows: int, words: int, depth: int) -> Distances:
+    # An offer adds 1 to the largest distance.
+    fits_a_byte = depth + 2 <= np.iinfo(np.int8).max
+    return aligned_zeros((rows, words * WORD), np.int8 if fits_a_byte else np.int32)
 
 
 @inline
@@ -31,57 +52,65 @@ def estimate(
     taxa: Records,
     holders: Indices,
     known: CaseBits,
-    scores: Floats,
-    distances: Indices,
+    scores: Scores,
+    distances: Distances,
     depth: int,
     relatives: bool,
-    worst_score: float,
     generation: int,
 ) -> None:
     if relatives:
         # Pruning takes sources away, so last generation's estimates cannot stand.
         for position in holders:
-            _forget(known, distances, taxa[position]["row"])
+            _forget(known, distances, taxa[position]["row"], depth)
         for position in holders[::-1]:
             above = parent_row(taxa, taxa[position])
             if above != NONE:
-                _offer(scores, distances, taxa[position]["row"], above, depth)
+                _offer(scores, distances, taxa[position]["row"], above, depth, True)
     for position in holders:
         taxon = taxa[position]
         row, above = taxon["row"], parent_row(taxa, taxon)
-        if not relatives and taxon["origin_time"] == generation:
-            _forget(known, distances, row)
-        if taxon["members"]:
-            _settle(known, scores, distances, row, worst_score)
+        is_newborn = taxon["origin_time"] == generation
+        if not relatives and is_newborn:
+            _forget(known, distances, row, depth)
+        elif not relatives:
+            _claim(known, distances, row)
         if above != NONE:
-            _offer(scores, distances, above, row, depth)
+            # Only one ancestor is at each distance, so there a tie brings nothing new.
+            _offer(scores, distances, above, row, depth, relatives)
+        if relatives or is_newborn:
+            _erase_missing(scores, distances, row, depth)
 
 
 @inline
-def _forget(known: CaseBits, distances: Indices, row: int) -> None:
-    for block in range(known.shape[1]):
-        store(distances, row, block, where(known[row, block], 0, spread(NOT_FOUND)))
+def _forget(known: CaseBits, distances: Distances, row: int, depth: int) -> None:
+    not_found = spread_lanes(distances.dtype.type(depth + 1), WORD)
+    for word in range(known.shape[1]):
+        store(distances, row, word, where(known[row, word], 0, not_found))
 
 
 @inline
-def _settle(known: CaseBits, scores: Floats, distances: Indices, row: int, worst: float) -> None:
-    """Mark the row's new evaluations as its own, and give the worst score where none is."""
-    for block in range(known.shape[1]):
-        distance = where(known[row, block], 0, load(distances, row, block))
-        store(distances, row, block, distance)
-        store(
-            scores, row, block, where(equal(distance, NOT_FOUND), worst, load(scores, row, block))
-        )
+def _claim(known: CaseBits, distances: Distances, row: int) -> None:
+    """Mark the row's new evaluations as its own."""
+    for word in range(known.shape[1]):
+        held = load_lanes(distances, row, word, WORD)
+        store(distances, row, word, where(known[row, word], 0, held))
 
 
 @inline
-def _offer(scores: Floats, distances: Indices, giver: int, taker: int, depth: int) -> None:
-    for block in range(scores.shape[1] // LANES):
-        offered, held = load(distances, giver, block), load(distances, taker, block)
-        taken = less(offered, held) & less(offered, depth)
-        store(distances, taker, block, where(taken, plus(offered, 1), held))
-        score = where(taken, load(scores, giver, block), load(scores, taker, block))
-        store(scores, taker, block, score)
+def _erase_missing(scores: Scores, distances: Distances, row: int, depth: int) -> None:
+    for word in range(scores.marks.shape[1]):
+        erase(scores, row, word, greater(load_lanes(distances, row, word, WORD), depth))
+
+
+@inline
+def _offer(
+    scores: Scores, distances: Distances, giver: int, taker: int, depth: int, wins_ties: bool
+) -> None:
+    for word in range(scores.marks.shape[1]):
+        offered = plus(load_lanes(distances, giver, word, WORD), 1)
+        held = load_lanes(distances, taker, word, WORD)
+        store(distances, taker, word, smaller(offered, held))
+        copy(scores, giver, taker, word, less(offered, smaller(plus(held, wins_ties), depth + 1)))
 
 
 @kernel
@@ -99,8 +128,8 @@ def shadowed(
         row, above = taxon["row"], parent_row(taxa, taxon)
         # A taxon that has just died stands in for its newborn children, which have no row yet.
         if taxon["members"] or taxon["destruction_time"] == generation:
-            for block in range(known.shape[1]):
-                sought[row, block] = ALL_LANES >> max(0, (block + 1) * LANES - cases)
+            for word in range(known.shape[1]):
+                sought[row, word] = first_members(cases, word)
         if above != NONE:
             _pass_on(sought, known, row, above)
     hidden = np.ones(len(known), np.bool_)
@@ -108,25 +137,25 @@ def shadowed(
         row, above = taxa[position]["row"], parent_row(taxa, taxa[position])
         if above != NONE:
             _pass_on(sought, known, above, row)
-        for block in range(known.shape[1]):
-            hidden[row] &= sought[row, block] == 0
+        for word in range(known.shape[1]):
+            hidden[row] &= sought[row, word] == 0
     return hidden
 
 
 @inline
 def _pass_on(sought: CaseBits, known: CaseBits, row: int, neighbour: int) -> None:
-    for block in range(known.shape[1]):
-        sought[neighbour, block] |= sought[row, block] & ~known[row, block]
+    for word in range(known.shape[1]):
+        sought[neighbour, word] |= sought[row, word] & ~known[row, word]
 
 
 @kernel
-def tally(distances: Indices, rows: Indices, cases: int) -> tuple[int, int, int]:
+def tally(distances: Distances, rows: Indices, cases: int, depth: int) -> tuple[int, int, int]:
     """Over all individuals: scores taken from another taxon, their summed distance, and misses."""
     estimated = total_distance = missing = 0
     for row in rows:
         for case in range(cases):
             distance = distances[row, case]
-            found = distance != NOT_FOUND
+            found = distance <= depth
             estimated += found & (distance > 0)
             total_distance += distance if found else 0
             missing += not found

@@ -5,7 +5,8 @@ cost more than the work. These intrinsics state the vector operations, and LLVM 
 whatever the processor has.
 
 A row is cut into *blocks* of eight lanes. A comparison gives an integer with one bit a lane, and
-a scalar operand stands for eight copies of itself.
+a scalar operand stands for eight copies of itself. `load_lanes` and `spread_lanes` make values of
+other widths, up to 64, on which the rest works alike.
 """
 
 import math
@@ -24,6 +25,9 @@ ALL_LANES = (1 << LANES) - 1
 _CACHE_LINE = 64
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+_with_constants: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(
+    prefer_literal=True
+)
 
 
 def blocks_for(columns: int) -> int:
@@ -43,61 +47,88 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(name=f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         cell = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(cell, LANES))
+        super().__init__(manager, lanes, ir.VectorType(cell, lanes.count))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
     if given == lanes:
         return value
     cell = context.cast(builder, value, given, lanes.dtype)
-    vector = context.get_value_type(lanes)(ir.Undefined)
-    for lane in range(LANES):
-        vector = builder.insert_element(vector, cell, ir.IntType(32)(lane))
-    return vector
+    empty, index = context.get_value_type(lanes)(ir.Undefined), ir.IntType(32)
+    first = builder.insert_element(empty, cell, index(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(index, lanes.count)(None))
 
 
-def _block_pointer(context: Any, builder: Any, matrix: Any, args: Any) -> Any:
+def _opaque(builder: Any, word: Any) -> Any:
+    """The same integer, of which LLVM knows nothing. It takes no instruction."""
+    nothing = ir.InlineAsm(ir.FunctionType(word.type, [word.type]), "", "=r,0")
+    return builder.call(nothing, [word], attrs=("readnone", "nounwind"))
+
+
+def _keep_rolled(builder: Any) -> None:
+    """Stop LLVM from unrolling the loop around this, unless it knows the number of turns."""
+    nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+    builder.call(nothing, [], attrs=("convergent", "readnone", "nounwind"))
+
+
+def _block_pointer(context: Any, builder: Any, matrix: Any, lanes: Lanes, args: Any) -> Any:
+    _keep_rolled(builder)
     array = context.make_array(matrix)(context, builder, args[0])
-    column = builder.mul(args[2], args[2].type(LANES))
+    column = builder.mul(args[2], args[2].type(lanes.count))
     cell = cgutils.get_item_pointer(context, builder, matrix, array, [args[1], column])
-    return builder.bitcast(cell, context.get_value_type(Lanes(matrix.dtype)).as_pointer())
+    return builder.bitcast(cell, context.get_value_type(lanes).as_pointer())
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pointer = _block_pointer(context, builder, signature.args[0], signature.return_type, args)
+    return builder.load(pointer, align=1)
 
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, block: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_block_pointer(context, builder, matrix, args), align=1)
+    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), _emit_load
 
-    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
+
+@_with_constants
+def load_lanes(_: Any, matrix: Any, row: Any, block: Any, count: Any) -> Any:
+    """As `load`, where a block has `count` lanes. That must be a constant."""
+    lanes = Lanes(matrix.dtype, count.literal_value)
+    return lanes(matrix, types.intp, types.intp, count), _emit_load
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, block: Any, value: Any) -> Any:
+    lanes = Lanes(matrix.dtype, value.count if isinstance(value, Lanes) else LANES)
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = _as_lanes(context, builder, args[3], value, Lanes(matrix.dtype))
-        builder.store(vector, _block_pointer(context, builder, matrix, args), align=1)
+        vector = _as_lanes(context, builder, args[3], value, lanes)
+        builder.store(vector, _block_pointer(context, builder, matrix, lanes, args), align=1)
 
     return types.void(matrix, types.intp, types.intp, value), emit
+
+
+def _emit_spread(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _as_lanes(context, builder, args[0], signature.args[0], signature.return_type)
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
     """Eight copies of a scalar."""
-    lanes = Lanes(value)
+    return Lanes(value)(value), _emit_spread
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_lanes(context, builder, args[0], value, lanes)
 
-    return lanes(value), emit
+@_with_constants
+def spread_lanes(_: Any, value: Any, count: Any) -> Any:
+    return Lanes(value, count.literal_value)(value, count), _emit_spread
 
 
 @intrinsic
@@ -107,12 +138,61 @@ def where(_: Any, bits: Any, chosen: Any, otherwise: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(
-            builder.bitcast(args[0], ir.VectorType(ir.IntType(1), LANES)),
+            _truths(builder, args[0], lanes),
             _as_lanes(context, builder, args[1], chosen, lanes),
             _as_lanes(context, builder, args[2], otherwise, lanes),
         )
 
-    return lanes(types.uint8, chosen, otherwise), emit
+    return lanes(_mask_type(lanes), chosen, otherwise), emit
+
+
+@intrinsic
+def store_where(_: Any, matrix: Any, row: Any, block: Any, bits: Any, value: Any) -> Any:
+    """As `store`, in the lanes whose bit is set."""
+    lanes = Lanes(matrix.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _block_pointer(context, builder, matrix, lanes, args)
+        new = _as_lanes(context, builder, args[4], value, lanes)
+        # LLVM would make this a masked store, which is very slow on AMD without AVX-512.
+        is_masking_fast = "+avx512f" in context.codegen().magic_tuple()[2]
+        source = pointer if is_masking_fast else _opaque(builder, pointer)
+        held = builder.load(source, align=1)
+        builder.store(builder.select(_truths(builder, args[3], lanes), new, held), pointer, align=1)
+
+    return types.void(matrix, types.intp, types.intp, types.uint8, value), emit
+
+
+def _truths(builder: Any, bits: Any, lanes: Lanes) -> Any:
+    mask = builder.trunc(bits, ir.IntType(lanes.count))
+    return builder.bitcast(mask, ir.VectorType(ir.IntType(1), lanes.count))
+
+
+def _mask_type(lanes: Lanes) -> Any:
+    return types.uint8 if lanes.count <= LANES else types.int64
+
+
+@intrinsic
+def either(_: Any, truth: Any, chosen: Any, otherwise: Any) -> Any:
+    """All of `chosen` or all of `otherwise`, without a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return chosen(types.boolean, chosen, otherwise), emit
+
+
+@intrinsic
+def smaller(_: Any, left: Any, right: Any) -> Any:
+    """The smaller integer in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        other = _as_lanes(context, builder, args[1], right, left)
+        return builder.select(builder.icmp_signed("<", args[0], other), args[0], other)
+
+    return left(left, right), emit
 
 
 def _call(builder: Any, name: str, result: Any, args: Any, **flags: Any) -> Any:
@@ -132,25 +212,18 @@ def largest(_: Any, lanes: Any) -> Any:
     return types.float64(lanes), emit
 
 
-@intrinsic
-def common_bits(_: Any, lanes: Any) -> Any:
-    """The bits that all of eight 64-bit integers have."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"vector.reduce.and.v{LANES}i64", args[0].type.element, args)
-
-    return lanes.dtype(lanes), emit
-
-
 def _comparison(operator: str) -> Callable[[Any, Any], int]:
     def compare(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             floats = isinstance(left.dtype, types.Float)
             test = builder.fcmp_ordered if floats else builder.icmp_signed
             truths = test(operator, args[0], _as_lanes(context, builder, args[1], right, left))
-            return builder.bitcast(truths, ir.IntType(LANES))
+            mask = builder.bitcast(truths, ir.IntType(left.count))
+            if left.count > LANES:
+                mask = _opaque(builder, mask)  # or LLVM does the logic that follows bit by bit
+            return builder.zext(mask, context.get_value_type(signature.return_type))
 
-        return types.uint8(left, right), emit
+        return _mask_type(left)(left, right), emit
 
     return intrinsic(compare)
 

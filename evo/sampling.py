@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from phylolex.evo.arrays import CaseBits, Floats, Indices, Words
+from phylolex.evo.arrays import CaseBits, Indices, Words
+from phylolex.evo.bits import WORD, case_sets
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.jit import kernel
-from phylolex.evo.lanes import LANES, blocks_for, lane_matrix
 from phylolex.evo.rng import draw_next
+from phylolex.evo.scores import Scores, blank_like, has_values
 from phylolex.evo.settings import Sampling
 
 # 0.29 x 100 is 28.999999999999996 in floating point, and has to count as 29.
@@ -47,16 +48,18 @@ class Sample:
         self.cases = np.arange(cases, dtype=np.int32)
         self.bounds = _even_bounds(population, groups)
         self.case_bounds = _even_bounds(sampled, groups)
-        self.case_bits = np.zeros((groups, blocks_for(cases)), np.uint8)
+        self.case_bits = case_sets(groups, cases)
         self.evaluations = int(np.diff(self.bounds).astype(np.int64) @ np.diff(self.case_bounds))
-        self._visible = lane_matrix(population, int(self.case_bounds[1]))
+        self._visible: Scores | None = None
         self._visible_rows = self.individuals.copy()
 
     def draw(self, rng: Words) -> None:
         _deal(self.individuals, self.cases, self.case_bounds, self.case_bits, self.is_full, rng)
 
-    def visible(self, scores: Floats, rows: Indices) -> tuple[Floats, Indices]:
+    def visible(self, scores: Scores, rows: Indices) -> tuple[Scores, Indices]:
         """The scores on each individual's own cases alone, and each individual's row in them."""
+        if self._visible is None:
+            self._visible = blank_like(scores, len(rows), int(self.case_bounds[1]))
         _gather(
             scores, rows, self.individuals, self.bounds, self.cases, self.case_bounds, self._visible
         )
@@ -86,24 +89,31 @@ def _deal(
     for group in range(len(case_bits)):
         for drawn in range(case_bounds[group], case_bounds[group + 1]):
             case = drawn if is_full else draw_next(rng, cases, drawn, len(cases))
-            case_bits[group, case // LANES] |= 1 << case % LANES
+            case_bits[group, case // WORD] |= 1 << case % WORD
 
 
 @kernel
 def _gather(
-    scores: Floats,
+    scores: Scores,
     rows: Indices,
     individuals: Indices,
     bounds: Indices,
     cases: Indices,
     case_bounds: Indices,
-    visible: Floats,
+    visible: Scores,
 ) -> None:
     for group in range(len(bounds) - 1):
         own = cases[case_bounds[group] : case_bounds[group + 1]]
         for individual in individuals[bounds[group] : bounds[group + 1]]:
             row = rows[individual]
-            # A group with one case fewer must not see what a larger one left in that column.
-            visible[individual, case_bounds[1] - 1] = 0
-            for column in range(len(own)):
-                visible[individual, column] = scores[row, np.uint32(own[column])]
+            for word in range(visible.marks.shape[1]):
+                marks = 0
+                for column in range(word * WORD, min((word + 1) * WORD, len(own))):
+                    case = np.uint32(own[np.uint32(column)])
+                    marks |= (scores.marks[row, case // WORD] >> case % WORD & 1) << column % WORD
+                visible.marks[individual, word] = marks
+            if has_values(scores):
+                # A group with one case fewer must not see what a larger one left in that column.
+                visible.values[individual, case_bounds[1] - 1] = scores.blank
+                for column in range(len(own)):
+                    visible.values[individual, column] = scores.values[row, np.uint32(own[column])]

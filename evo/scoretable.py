@@ -4,11 +4,13 @@ import numpy as np
 
 from phylolex.evo import estimation
 from phylolex.evo.arrays import CaseBits, Indices, Records, grown
+from phylolex.evo.bits import case_sets
 from phylolex.evo.jit import kernel
-from phylolex.evo.lanes import blocks_for, lane_matrix
+from phylolex.evo.pass_or_fail import MOST_CASES
 from phylolex.evo.phylogeny import NONE, Phylogeny
-from phylolex.evo.problems import Request
+from phylolex.evo.problems import Problem, Request
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import blank_like, blank_scores
 from phylolex.evo.settings import Estimator
 
 # How often to look for taxa whose every score is hidden behind a nearer one, in generations.
@@ -23,17 +25,9 @@ class ScoreTable:
     `holders[:size]` are the positions of the taxa that have a row, in birth order.
     """
 
-    def __init__(
-        self,
-        tree: Phylogeny,
-        cases: int,
-        estimator: Estimator,
-        depth: int,
-        worst_score: float,
-    ) -> None:
+    def __init__(self, tree: Phylogeny, problem: Problem, estimator: Estimator, depth: int) -> None:
         self._tree = tree
-        self._cases = cases
-        self._worst_score = worst_score
+        self._cases = cases = problem.cases
         self.estimates = estimator != "none"
         self._relatives = estimator == "relative"
         self._depth = min(depth, estimation.UNLIMITED) if self.estimates else 0
@@ -41,9 +35,10 @@ class ScoreTable:
         self.size = 0
         self.holders = np.zeros(0, np.int32)
         self._free_rows = np.zeros(0, np.int32)  # a stack of len(holders) - size rows
-        self.known = np.zeros((0, blocks_for(cases)), np.uint8)
-        self.scores = lane_matrix(0, cases)
-        self.distances = lane_matrix(0, cases, np.int32)
+        self.known = case_sets(0, cases)
+        marks_only = problem.is_pass_or_fail and cases <= MOST_CASES
+        self.scores = blank_scores(0, cases, problem.worst_score, marks_only=marks_only)
+        self.distances = estimation.make_distances(0, self.known.shape[1], self._depth)
         self.rows = np.zeros(0, np.int32)
         """Each individual's row."""
 
@@ -94,19 +89,21 @@ class ScoreTable:
             self.distances,
             self._depth,
             self._relatives,
-            self._worst_score,
             generation,
         )
+
+    def tally(self) -> tuple[int, int, int]:
+        return estimation.tally(self.distances, self.rows, self._cases, self._depth)
 
     def _grow(self, capacity: int) -> None:
         old = len(self.holders)
         self.holders = grown(self.holders, capacity)
         self.known = grown(self.known, capacity)
-        scores, self.scores = self.scores, lane_matrix(capacity, self._cases)
-        self.scores[:old] = scores
+        scores, self.scores = self.scores, blank_like(self.scores, capacity, self._cases)
+        self.scores.marks[:old], self.scores.values[:old] = scores.marks, scores.values
         if self.estimates:
             distances = self.distances
-            self.distances = lane_matrix(capacity, self._cases, np.int32)
+            self.distances = estimation.make_distances(capacity, self.known.shape[1], self._depth)
             self.distances[:old] = distances
         free = np.concatenate((np.arange(old, capacity)[::-1], self._free_rows[: old - self.size]))
         self._free_rows = grown(free.astype(np.int32), capacity)
@@ -158,8 +155,8 @@ def _reassign(
     for position in range(first_newborn, first_newborn + born):
         free -= 1
         row = taxa[position]["row"] = free_rows[free]
-        for block in range(known.shape[1]):
-            known[row, block] = 0
+        for word in range(known.shape[1]):
+            known[row, word] = 0
         holders[kept] = position
         kept += 1
     rows = np.empty_like(living)
@@ -178,17 +175,20 @@ def _request(
     case_bits: CaseBits,
 ) -> tuple[Indices, Indices, CaseBits]:
     job_slots, job_rows = np.empty_like(slots), np.empty_like(rows)
-    job_cases = np.empty((len(rows), known.shape[1]), np.uint8)
-    groups, jobs = np.empty_like(individuals), 0
+    job_cases, jobs = np.empty((len(rows), known.shape[1]), np.int64), 0
+    # A taxon's members may be in several groups, and one job serves them all.
+    wanted = np.zeros_like(known)
     for group in range(len(case_bits)):
-        for individual in individuals[bounds[group] : bounds[group + 1]]:
-            groups[individual] = group
+        for place in range(bounds[group], bounds[group + 1]):
+            row = rows[individuals[place]]
+            for word in range(known.shape[1]):
+                wanted[row, word] |= case_bits[group, word]
     for individual, row in enumerate(rows):
-        group, lacking = groups[individual], 0
-        for block in range(known.shape[1]):
-            new = case_bits[group, block] & ~known[row, block]
-            job_cases[jobs, block] = new
-            known[row, block] |= new
+        lacking = 0
+        for word in range(known.shape[1]):
+            new = wanted[row, word] & ~known[row, word]
+            job_cases[jobs, word] = new
+            known[row, word] |= new
             lacking |= new
         job_slots[jobs], job_rows[jobs] = slots[individual], row
         jobs += lacking != 0

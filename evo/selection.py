@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phylolex.evo import pass_or_fail
-from phylolex.evo.arrays import Floats, Indices, Words
+from phylolex.evo.arrays import CaseBits, Floats, Indices, Words
+from phylolex.evo.bits import WORD, first_members
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.jit import inline, kernel
 from phylolex.evo.lanes import (
@@ -26,7 +27,6 @@ from phylolex.evo.lanes import (
     differ,
     equal,
     greater,
-    lane_matrix,
     less,
     load,
     lowest_bit,
@@ -35,9 +35,10 @@ from phylolex.evo.lanes import (
     store,
     where,
 )
-from phylolex.evo.pass_or_fail import NO_BITS, ONE_BIT, WORD
 from phylolex.evo.rng import below, draw_next, seeded
+from phylolex.evo.scores import BLOCKS_IN_A_WORD, Scores, has_values, next_block, scores_from
 
+NO_BITS, ONE_BIT = np.uint64(0), np.uint64(1)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -69,11 +70,10 @@ def lexicase(scores: ArrayLike, n: int, seed: int | None = None) -> np.ndarray:
     given = checked_scores(scores)
     if not (isinstance(n, Integral) and 0 <= n < 2**31):
         raise PhylolexError(f"n must be a whole number from 0 to {2**31 - 1:,}, not {n}")
-    padded = lane_matrix(*given.shape)
-    padded[:, : given.shape[1]] = given
     everyone = np.arange(len(given), dtype=np.int32)
     bounds, draws = np.array([[0, len(given)], [0, n]], np.int32)
-    return select(padded, everyone, everyone, bounds, draws, seeded(seed)).astype(np.intp)
+    parents = select(scores_from(given), everyone, everyone, bounds, draws, seeded(seed))
+    return parents.astype(np.intp)
 
 
 class _Contest(NamedTuple):
@@ -90,13 +90,13 @@ class _Contest(NamedTuple):
 
 @kernel
 def select(
-    scores: Floats, rows: Indices, rivals: Indices, bounds: Indices, draws: Indices, rng: Words
+    scores: Scores, rows: Indices, rivals: Indices, bounds: Indices, draws: Indices, rng: Words
 ) -> Indices:
-    """Choose parents. Individual i has the scores `scores[rows[i]]`, in a lane matrix.
+    """Choose parents. Individual i has the scores in row `rows[i]`.
 
     Group g is `rivals[bounds[g]:bounds[g + 1]]`, and fills `parents[draws[g]:draws[g + 1]]`.
     """
-    size, width = len(rows), scores.shape[1]
+    size, width = len(rows), scores.values.shape[1]
     most_words = size // WORD + 1
     contest = _Contest(
         np.empty(size, np.int32),
@@ -107,23 +107,25 @@ def select(
         np.empty(most_words, np.uint64),
         np.empty(width, np.int32),
     )
-    sieve = pass_or_fail.make_sieve(size, width)
+    sieve = pass_or_fail.make_sieve(size, scores.marks.shape[1])
     shared_rows = _merge_equal_rows(scores, rows)
-    kind_of_row = np.full(len(scores), -1, np.int32)
+    kind_of_row = np.full(len(scores.marks), -1, np.int32)
     openers = np.empty(width, np.int32)
     parents = np.empty(draws[-1], np.int32)
     latest_draw, earlier_draw = np.full(width, -1, np.int32), np.empty_like(parents)
     for group in range(len(bounds) - 1):
         members = rivals[bounds[group] : bounds[group + 1]]
         kinds = _sort_by_kind(members, shared_rows, kind_of_row, contest)
-        splitting = _rank(scores, kinds, contest, openers)
-        if splitting == 0:
+        if kinds == 1:
             for draw in range(draws[group], draws[group + 1]):
                 parents[draw] = _member(contest, 0, rng)
             continue
-        top, bottom, won = contest.top, contest.bottom, parents[draws[group] : draws[group + 1]]
-        if pass_or_fail.suits(top, bottom, kinds, splitting):
-            pass_or_fail.choose_kinds(top, bottom, kinds, openers[:splitting], sieve, won, rng)
+        # Scores that are only marks have no columns to rank, and always two levels.
+        splitting = _rank(scores.values, kinds, contest, openers)
+        if splitting <= pass_or_fail.MOST_CASES and _has_two_levels(contest, kinds):
+            won = parents[draws[group] : draws[group + 1]]
+            _list_passes(scores, kinds, contest, sieve.passes)
+            pass_or_fail.choose_kinds(sieve, kinds, won, rng)
             for draw, kind in enumerate(won):
                 won[draw] = _member(contest, kind, rng)
             continue
@@ -141,21 +143,23 @@ def select(
             leader = _open_pool(contest, words, case)
             cases = _splitting_cases(contest, words) if leader < 0 else 0
             while draw >= 0:
-                kind = leader if leader >= 0 else _filter(scores, contest, words, case, cases, rng)
+                kind = leader
+                if leader < 0:
+                    kind = _filter(scores.values, contest, words, case, cases, rng)
                 parents[draw] = _member(contest, kind, rng)
                 draw = earlier_draw[draw]
     return parents
 
 
 @kernel
-def _merge_equal_rows(scores: Floats, rows: Indices) -> Indices:
+def _merge_equal_rows(scores: Scores, rows: Indices) -> Indices:
     """For each individual, the row of the first individual that has the same scores."""
     bits = 4
     while 1 << bits < 4 * len(rows):
         bits += 1
     buckets = np.full(1 << bits, -1, np.int32)
-    first_equal = np.full(len(scores), -1, np.int32)
-    weights = np.empty(scores.shape[1], np.uint64)
+    first_equal = np.full(len(scores.marks), -1, np.int32)
+    weights = np.empty(scores.values.shape[1], np.uint64)
     weight = _GOLDEN_RATIO
     for case in range(len(weights)):
         weight = (weight ^ (weight >> np.uint64(29))) * _GOLDEN_RATIO
@@ -174,19 +178,35 @@ def _merge_equal_rows(scores: Floats, rows: Indices) -> Indices:
 
 
 @inline
-def _hash(scores: Floats, row: int, weights: Words) -> np.uint64:
+def _hash(scores: Scores, row: int, weights: Words) -> np.uint64:
     total = NO_BITS
-    for case in range(len(weights)):
-        pattern = np.float64(scores[row, case] + 0.0).view(np.uint64)  # -0.0 becomes 0.0
-        total += (pattern ^ (pattern >> np.uint64(32))) * weights[case]
+    for word in range(scores.marks.shape[1]):
+        marks = scores.marks[row, word]
+        total = _folded(total + np.uint64(marks)) * _GOLDEN_RATIO
+        while has_values(scores) and marks:
+            block, _, marks = next_block(word, marks)
+            for lane in range(LANES):
+                case = np.uint64(block * LANES + lane)
+                score = np.float64(scores.values[row, case] + 0.0)  # -0.0 becomes 0.0
+                total += _folded(score.view(np.uint64)) * weights[case]
     return total
 
 
 @inline
-def _same(scores: Floats, row: int, other: int) -> bool:
+def _folded(pattern: np.uint64) -> np.uint64:
+    return pattern ^ (pattern >> np.uint64(32))
+
+
+@inline
+def _same(scores: Scores, row: int, other: int) -> bool:
     agree = ALL_LANES
-    for block in range(scores.shape[1] // LANES):
-        agree &= equal(load(scores, row, block), load(scores, other, block))
+    for word in range(scores.marks.shape[1]):
+        marks = scores.marks[row, word]
+        if marks != scores.marks[other, word]:
+            return False
+        while has_values(scores) and marks:
+            block, _, marks = next_block(word, marks)
+            agree &= equal(load(scores.values, row, block), load(scores.values, other, block))
     return agree == ALL_LANES
 
 
@@ -249,6 +269,30 @@ def _rank(scores: Floats, kinds: int, contest: _Contest, splitting: Indices) -> 
             store(contest.bottom, start // WORD, block, bottom)
         count = _list_cases(block, differ(best, worst), splitting, count)
     return count
+
+
+@inline
+def _has_two_levels(contest: _Contest, kinds: int) -> bool:
+    """Whether each kind is at the top or the bottom of every case."""
+    for word in range((kinds + WORD - 1) // WORD):
+        placed = everyone = np.uint64(first_members(kinds, word))
+        for case in range(contest.top.shape[1]):
+            placed &= contest.top[word, case] | contest.bottom[word, case]
+        if placed != everyone:
+            return False
+    return True
+
+
+@inline
+def _list_passes(scores: Scores, kinds: int, contest: _Contest, passes: CaseBits) -> None:
+    """By word and kind, the cases on which it has the higher of two scores."""
+    for kind in range(kinds):
+        for word in range(len(passes)):
+            passes[word, kind] = 0 if has_values(scores) else scores.marks[contest.rows[kind], word]
+        own_word, own_bit = kind // WORD, ONE_BIT << np.uint64(kind % WORD)
+        for block in range(contest.top.shape[1] // LANES):
+            at_top = np.int64(differ(bit_and(load(contest.top, own_word, block), own_bit), NO_BITS))
+            passes[block // BLOCKS_IN_A_WORD, kind] |= at_top << block * LANES % WORD
 
 
 @inline

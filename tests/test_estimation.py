@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from twins import follow, groups_of, lexicase_probabilities, true_traits
+from twins import follow, groups_of, lexicase_probabilities, score_matrix, true_traits
 
 from phylolex.evo import Evolution, Settings
 
@@ -38,7 +38,7 @@ def assert_estimates_are_fresh_searches(settings, worst=0.0):
             for taxon in tree.members
         }
         searches = [found[taxon] for taxon in tree.population]
-        seen = evolution.table.scores[evolution.table.rows, :cases]
+        seen = score_matrix(evolution.table.scores, cases)[evolution.table.rows]
         assert seen.tolist() == [[hit[0] if hit else worst for hit in row] for row in searches]
         hits = [hit for row in searches for hit in row]
         distances = [hit[1] for hit in hits if hit and hit[1]]
@@ -129,4 +129,4 @@ def test_memory_follows_the_pruned_tree_and_far_ancestors_hold_no_scores(estimat
         evolution.step()
     kept = len(evolution.pruned_tree().taxa.records)
     assert len(evolution.tree.taxa) < 3 * kept < evolution.tree.births / 2
-    assert len(evolution.table.scores) < 15 * 40 < kept / 5
+    assert len(evolution.table.scores.marks) < 15 * 40 < kept / 5

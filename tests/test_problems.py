@@ -4,12 +4,13 @@ from scipy import stats
 from twins import assert_frequencies, diagnostic_traits, follow, nk_traits, true_traits
 
 from phylolex.evo import Evolution, PhylolexError, Settings
-from phylolex.evo.lanes import lane_matrix
+from phylolex.evo.bits import packed
 from phylolex.evo.problems import Request
 from phylolex.evo.problems.diagnostics import Diagnostic
 from phylolex.evo.problems.nk import NK, random_tables
 from phylolex.evo.problems.nk_file import read_landscape
 from phylolex.evo.rng import seeded
+from phylolex.evo.scores import blank_scores
 
 DIAGNOSTICS = [
     "exploitation-rate",
@@ -23,10 +24,10 @@ def phenotypes(problem, genomes):
     slots = np.arange(len(genomes), dtype=np.int32)
     problem.genes[slots, : problem.cases] = genomes
     problem.express(slots)
-    scores = lane_matrix(len(slots), problem.cases)
-    every_case = np.packbits(np.ones(np.shape(genomes), bool), axis=1, bitorder="little")
+    scores = blank_scores(len(slots), problem.cases, problem.worst_score)
+    every_case = packed(np.ones(np.shape(genomes), bool))
     problem.evaluate(Request(slots, slots, every_case), scores)
-    return scores[:, : problem.cases]
+    return scores.values[:, : problem.cases]
 
 
 @pytest.mark.parametrize("traits", [1, 7, 8, 9, 30])
@@ -101,7 +102,7 @@ def test_a_file_gives_each_genome_its_own_row(tmp_path):
     evolution = Evolution(Settings(nk=path, mutation_rate=0.3, generations=10, seed=1))
     for tree in follow(evolution):
         ids = [int("".join(str(int(bit)) for bit in t.genome), 2) for t in tree.population]
-        assert np.array_equal(evolution.table.scores[evolution.table.rows, :5], scores[ids])
+        assert np.array_equal(evolution.table.scores.values[evolution.table.rows, :5], scores[ids])
         assert true_traits(evolution, tree.population[0].genome) == scores[ids[0]].tolist()
 
 

@@ -11,12 +11,13 @@ from scipy import stats
 from test_machine import awkward_task
 from twins import assert_frequencies
 
-from phylolex.evo.lanes import lane_matrix
+from phylolex.evo.bits import packed
 from phylolex.evo.problems import Request
 from phylolex.evo.programs.scoring import Scorer
 from phylolex.evo.programs.synthesis import Synthesis
 from phylolex.evo.programs.tasks import make_task
 from phylolex.evo.rng import seeded
+from phylolex.evo.scores import blank_scores
 
 MEDIAN = Scorer(make_task("median")[0], {"max_steps": 64})
 OPERATIONS = 34
@@ -140,13 +141,11 @@ def test_mutants_score_as_the_twin_does(cases, max_length, rate, slip_rate):
             changed = [old != new for old, new in zip(before, programs, strict=True)]
             assert changed == (brood.mutation_counts > 0).tolist()
         asked = choices.random((population, cases)) < choices.choice([0.05, 0.4, 1])
-        scores = lane_matrix(population, cases)
-        scores[:] = -1
-        bits = np.packbits(asked, axis=1, bitorder="little")
-        problem.evaluate(Request(brood.slots, everyone, bits), scores)
+        scores = blank_scores(population, cases, -1)
+        problem.evaluate(Request(brood.slots, everyone, packed(asked)), scores)
         true = {code: twin.passes(code, task, 40) for code in set(programs)}
         expected = np.array([true[code] for code in programs])
-        assert (scores[:, :cases] == np.where(asked, expected, -1)).all()
+        assert (scores.values[:, :cases] == np.where(asked, expected, -1)).all()
         # Programs that tell cases apart breed most, which keeps the test away from dull ones.
         weights = 0.02 + expected.std(axis=1)
         parents = choices.choice(population, population, p=weights / weights.sum())

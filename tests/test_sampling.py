@@ -42,7 +42,7 @@ def test_cohorts_are_an_even_deal_of_everyone_and_every_case(rate, groups):
         assert sorted(np.concatenate(dealt)) == list(range(total))
         assert np.ptp([len(group) for group in dealt]) <= 1
     assert sample.evaluations == sum(len(members) * len(cases) for members, cases in pairs)
-    bits = np.unpackbits(sample.case_bits, axis=1, bitorder="little")
+    bits = np.unpackbits(sample.case_bits.view(np.uint8), axis=1, bitorder="little")
     assert [np.flatnonzero(row).tolist() for row in bits] == [sorted(c) for _, c in pairs]
 
 

@@ -5,9 +5,9 @@ import pytest
 from twins import assert_frequencies, groups_of, lexicase_probabilities
 
 from phylolex.evo import Evolution, PhylolexError, Settings, lexicase
-from phylolex.evo.lanes import lane_matrix
 from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import scores_from
 from phylolex.evo.selection import select
 
 LEVELS = {
@@ -78,12 +78,11 @@ def test_successive_draws_are_independent(scores):
 @pytest.mark.parametrize("seed", range(5))
 def test_uneven_cohorts_select_within_themselves_on_their_own_cases(seed):
     rng = np.random.default_rng(seed)
-    scores = lane_matrix(11, 8)
-    scores[:] = rng.integers(-1, 2, scores.shape)
+    scores = rng.integers(-1, 2, (11, 8))
     sample, state = Sample("cohort", 1 / 3, 11, 8), seeded(seed)
     for _ in range(3):  # later deals must not see what earlier ones left behind
         sample.draw(state)
-        visible, rows = sample.visible(scores, np.arange(11, dtype=np.int32))
+        visible, rows = sample.visible(scores_from(scores), np.arange(11, dtype=np.int32))
     draws = sample.bounds * 5000
     parents = select(visible, rows, sample.individuals, sample.bounds, draws, state)
     for group, (members, cases) in enumerate(groups_of(sample)):

@@ -9,6 +9,8 @@ import numpy as np
 import signalgp_twin
 from scipy import stats
 
+from phylolex.evo.bits import unpacked
+
 
 def lexicase_probabilities(scores):
     """Each individual's chance of selection, by trying every order of the cases."""
@@ -30,6 +32,14 @@ def assert_frequencies(counts, chances):
     assert not counts[~possible].any()
     if possible.sum() > 1:
         assert stats.chisquare(counts[possible], chances[possible] * counts.sum()).pvalue > 1e-5
+
+
+def score_matrix(scores, cases):
+    """The engine's `Scores` as plain rows, once their marks are seen to agree with their values."""
+    marks = unpacked(scores.marks, cases)
+    values = scores.values[:, :cases] if scores.values.size else marks
+    assert np.array_equal(marks, values != scores.blank)
+    return values
 
 
 def diagnostic_traits(name, genes):

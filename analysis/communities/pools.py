@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Floats, Indices
-from phylolex.evo.bits import bit_count
+from phylolex.evo.bits import WORD, bit_count
 from phylolex.evo.jit import inline, shared
 from phylolex.evo.lanes import (
     LANES,
@@ -31,7 +31,6 @@ from phylolex.evo.lanes import (
     store,
     where,
 )
-from phylolex.evo.pass_or_fail import WORD
 
 type Bits = NDArray[np.int64]
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from phylolex.evo import PhylolexError
 from phylolex.evo.arrays import Floats, Records
+from phylolex.evo.bits import packed, unpacked
 from phylolex.evo.hashing import Rows
 from phylolex.evo.problems.catalogue import nk_tables
 from phylolex.evo.problems.nk import scores_of
@@ -20,7 +21,7 @@ from phylolex.evo.programs.cases import Task
 from phylolex.evo.programs.edits import EDIT, NEW_ARGUMENT, recorded_edits
 from phylolex.evo.programs.mutants import MutantSampler
 from phylolex.evo.programs.mutation import make_operator
-from phylolex.evo.programs.trials import make_trials, packed, unpacked
+from phylolex.evo.programs.trials import make_trials
 from phylolex.evo.programs.words import Code, Language
 from phylolex.evo.rng import seeded
 from phylolex.evo.settings import MAX_SCORES

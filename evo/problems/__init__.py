@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records, Words
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import Scores
 
 
 class Brood(NamedTuple):
@@ -43,6 +44,8 @@ class Births(NamedTuple):
 class Problem(Protocol):
     cases: int
     worst_score: float
+    is_pass_or_fail: bool
+    """Whether every score is 0, the worst, or 1. The engine then keeps them as bits."""
 
     def populate(self, rng: Words) -> Brood:
         """The first population. Its mutations lead from the problem's blank genome."""
@@ -53,8 +56,8 @@ class Problem(Protocol):
         A changed genome takes the next `spare` slot, and an unchanged one shares its parent's.
         """
 
-    def evaluate(self, request: Request, scores: Floats) -> None:
-        """Write the requested cells of the lane matrix `scores`, and no others."""
+    def evaluate(self, request: Request, scores: Scores) -> None:
+        """Set the requested cells, and no others, with the functions of `scores.py`."""
 
     def solvers(self, sample: Sample, slots: Indices) -> Indices:
         """The individuals that meet the success rule, after their evaluation on the sample."""

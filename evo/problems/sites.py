@@ -5,20 +5,23 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records, Words
+from phylolex.evo.bits import first_members, packed
 from phylolex.evo.jit import inline, kernel
-from phylolex.evo.lanes import ALL_LANES, LANES, greater, lane_matrix, less, load, store, where
+from phylolex.evo.lanes import LANES, lane_matrix, load, store
 from phylolex.evo.problems import Births, Brood, Request
 from phylolex.evo.rng import failures, normal
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import Scores, blank_scores, erase, next_block, write
 
 GENE_LIMIT = 100.0
 MUTATION = np.dtype([("site", np.int32), ("value", np.float64)], align=True)
 
 
 class SiteProblem(ABC):
-    """A genome in slot s scores `traits[s, c]` on each case c in `spans[s]`, and 0 on the rest."""
+    """A genome in slot s scores `traits[s, c]` on each case c in `spans[s]`, else the worst."""
 
     worst_score = 0.0
+    is_pass_or_fail = False
     has_bits: bool
     traits: Floats
 
@@ -27,7 +30,6 @@ class SiteProblem(ABC):
         self.genes = lane_matrix(2 * population, sites)
         self.spans = np.zeros((2 * population, 2), np.int32)
         self._totals = np.zeros(2 * population)
-        self._columns = np.arange(self.genes.shape[1], dtype=np.int32)[None]
         self._mutation_rate = mutation_rate
 
     @abstractmethod
@@ -52,8 +54,8 @@ class SiteProblem(ABC):
         totals = _sum_traits(self.traits, self.spans, new, self._totals, slots)
         return Brood(slots, counts, mutations, totals)
 
-    def evaluate(self, request: Request, scores: Floats) -> None:
-        _copy_traits(self.traits, self.spans, self._columns, *request, scores)
+    def evaluate(self, request: Request, scores: Scores) -> None:
+        _copy_traits(self.traits, self.spans, *request, scores)
 
     def solvers(self, sample: Sample, slots: Indices) -> Indices:
         return slots[:0]
@@ -65,10 +67,10 @@ class SiteProblem(ABC):
         _remake(self.genes, *births)
         slots = births.slots[wanted]
         self.express(slots)
-        scores = lane_matrix(len(slots), self.cases)
-        every_case = np.full((len(slots), scores.shape[1] // LANES), ALL_LANES, np.uint8)
+        scores = blank_scores(len(slots), self.cases, self.worst_score)
+        every_case = packed(np.ones((1, self.cases), bool)).repeat(len(slots), axis=0)
         self.evaluate(Request(slots, np.arange(len(slots), dtype=np.int32), every_case), scores)
-        return scores[:, : self.cases]
+        return scores.values[:, : self.cases]
 
     def mutation_columns(self, mutations: Records) -> dict[str, np.ndarray]:
         return {name: mutations[name].copy() for name in ("site", "value")}
@@ -172,19 +174,14 @@ def _sum_traits(
 
 @kernel
 def _copy_traits(
-    traits: Floats,
-    spans: Indices,
-    columns: Indices,
-    slots: Indices,
-    rows: Indices,
-    cases: CaseBits,
-    scores: Floats,
+    traits: Floats, spans: Indices, slots: Indices, rows: Indices, cases: CaseBits, scores: Scores
 ) -> None:
     for job in range(len(slots)):
         slot, row = slots[job], rows[job]
-        start, end = spans[slot, 0], spans[slot, 1]
-        for block in range(cases.shape[1]):
-            column = load(columns, 0, block)
-            active = greater(column, start - 1) & less(column, end)
-            score = where(active, load(traits, slot, block), 0.0)
-            store(scores, row, block, where(cases[job, block], score, load(scores, row, block)))
+        for word in range(cases.shape[1]):
+            span = first_members(spans[slot, 1], word) & ~first_members(spans[slot, 0], word)
+            erase(scores, row, word, cases[job, word] & ~span)
+            active = cases[job, word] & span
+            while active:
+                block, lanes, active = next_block(word, active)
+                write(scores, row, block, lanes, load(traits, slot, block))

@@ -23,7 +23,7 @@ from phylolex.evo.lanes import (
     minus,
     plus,
     store,
-    where,
+    store_where,
 )
 from phylolex.evo.programs import memory
 from phylolex.evo.programs import words as op
@@ -177,7 +177,7 @@ def _in_time(values: Floats, lanes: int, steps: int) -> int:
 def _delay(values: Floats, lanes: int, steps: int) -> None:
     for block in range(*blocks_of(lanes)):
         lag = load(values, LAG, block)
-        store(values, LAG, block, where(lanes >> block * LANES, plus(lag, steps), lag))
+        store_where(values, LAG, block, lanes >> block * LANES, plus(lag, steps))
 
 
 @inline

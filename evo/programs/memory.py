@@ -17,6 +17,7 @@ from phylolex.evo.lanes import (
     load,
     lowest_bit,
     store,
+    store_where,
     where,
 )
 from phylolex.evo.programs.program import ARGUMENT_LIMIT
@@ -94,6 +95,6 @@ def blend(
                 memories[save, cell] = row = free
                 free += 1
             for block in range(*blocks_of(joining)):
-                theirs, ours = load(values, memories[NOW, cell], block), load(values, row, block)
-                store(values, row, block, where(joining >> block * LANES, theirs, ours))
+                theirs = load(values, memories[NOW, cell], block)
+                store_where(values, row, block, joining >> block * LANES, theirs)
     return free

@@ -18,6 +18,7 @@ from phylolex.evo.lanes import (
     plus,
     spread,
     store,
+    store_where,
     times,
     truncated,
     where,
@@ -215,5 +216,5 @@ def _submit(path: Path, answer: int, row: int, steps: int) -> None:
         ours = path.lanes >> block * LANES & less(load(values, LAG, block), steps)
         number = load(values, row, block)
         number = _int32(number) if answer == op.ECHO else number
-        store(values, ANSWER, block, where(ours, answer, load(values, ANSWER, block)))
-        store(values, ANSWER_VALUE, block, where(ours, number, load(values, ANSWER_VALUE, block)))
+        store_where(values, ANSWER, block, ours, answer)
+        store_where(values, ANSWER_VALUE, block, ours, number)

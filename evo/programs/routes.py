@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from phylolex.evo.arrays import Records
+from phylolex.evo.bits import packed
 from phylolex.evo.jit import inline, kernel
 from phylolex.evo.lanes import lane_matrix
 from phylolex.evo.programs.edits import DELETE, INSERT, NEW_ARGUMENT
 from phylolex.evo.programs.jumps import resolve_jumps, shapes_blocks
 from phylolex.evo.programs.machine import PAGE, Machine, run
 from phylolex.evo.programs.memory import FIRST_PAGE
-from phylolex.evo.programs.trials import Trials, packed
+from phylolex.evo.programs.trials import Trials
 from phylolex.evo.programs.words import OPERATION, REACHED, USED_BITS, Code
 
 

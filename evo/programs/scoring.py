@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from phylolex.evo.bits import unpacked
 from phylolex.evo.errors import PhylolexError
 from phylolex.evo.lanes import lane_matrix
 from phylolex.evo.programs.cases import Task
@@ -13,7 +14,7 @@ from phylolex.evo.programs.machine import NO_ANSWER, PAGE
 from phylolex.evo.programs.memory import ANSWER, ANSWER_VALUE
 from phylolex.evo.programs.program import MAX_LENGTH, Program
 from phylolex.evo.programs.tasks import make_task
-from phylolex.evo.programs.trials import make_trials, run_page, unpacked
+from phylolex.evo.programs.trials import make_trials, run_page
 from phylolex.evo.programs.words import Code, Language
 
 # Trying every pair of instructions takes a time that grows with the square of the length.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from phylolex.evo.arrays import Floats, Indices, Records, Words
+from phylolex.evo.bits import unpacked
 from phylolex.evo.problems import Births, Brood, Request
 from phylolex.evo.programs import trials
 from phylolex.evo.programs.edits import edit_columns
@@ -14,12 +15,14 @@ from phylolex.evo.programs.pool import make_pool
 from phylolex.evo.programs.program import Program
 from phylolex.evo.programs.scoring import Scorer
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import Scores
 
 log = logging.getLogger(__name__)
 
 
 class Synthesis:
     worst_score = 0.0
+    is_pass_or_fail = True
     not_state = ("scorer", "_trials")  # the cases, and a machine that each run of a program resets
 
     def __init__(
@@ -45,7 +48,7 @@ class Synthesis:
     def breed(self, parents: Indices, spare: Indices, rng: Words) -> Brood:
         return Brood(*mutate(self._pool, self._operator, parents, spare, rng), self._unknown)
 
-    def evaluate(self, request: Request, scores: Floats) -> None:
+    def evaluate(self, request: Request, scores: Scores) -> None:
         trials.evaluate(self._pool, self._trials, *request, scores)
 
     def solvers(self, sample: Sample, slots: Indices) -> Indices:
@@ -60,7 +63,7 @@ class Synthesis:
 
     def retrace(self, births: Births, wanted: np.ndarray) -> np.ndarray:
         trials.retrace(self._pool, self._trials, *births, wanted)
-        return trials.unpacked(self._pool.passes[births.slots[wanted]], self.cases)
+        return unpacked(self._pool.passes[births.slots[wanted]], self.cases)
 
     def mutation_columns(self, mutations: Records) -> dict[str, Any]:
         return edit_columns(self.scorer.language, mutations)

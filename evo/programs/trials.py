@@ -6,7 +6,7 @@ import numpy as np
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records
 from phylolex.evo.jit import inline, kernel, shared
-from phylolex.evo.lanes import LANES, load, lowest_bit, spread, store, where
+from phylolex.evo.lanes import LANES, lowest_bit, spread, where
 from phylolex.evo.programs.cases import Cases, Task
 from phylolex.evo.programs.jumps import resolve_jumps
 from phylolex.evo.programs.machine import (
@@ -23,6 +23,7 @@ from phylolex.evo.programs.memory import FIRST_PAGE
 from phylolex.evo.programs.pool import Pool, change, inherit
 from phylolex.evo.programs.tasks import TABLE
 from phylolex.evo.programs.words import Code, Language
+from phylolex.evo.scores import Scores, next_block, write
 
 # Some 64 roundings of a row's largest number, but never more than a small share of its output.
 _ROUNDING, _MOST_SLACK = 2.0**-46, 1e-9
@@ -76,27 +77,6 @@ def _rounding_slack(rows: Floats) -> Floats:
 def _paged(rows: np.ndarray) -> np.ndarray:
     padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % PAGE)))
     return padded.reshape(len(rows), -1, PAGE).swapaxes(0, 1)
-
-
-def packed(passes: np.ndarray) -> Code:
-    """Rows of 0 and 1 as rows of pages."""
-    octets = np.packbits(passes, axis=1, bitorder="little")
-    pages = np.zeros((len(passes), -(-passes.shape[1] // PAGE)), np.int64)
-    pages.view(np.uint8)[:, : octets.shape[1]] = octets
-    return pages
-
-
-def unpacked(passes: Code, cases: int) -> np.ndarray:
-    """Rows of pages as rows of 0 and 1."""
-    return np.unpackbits(passes.view(np.uint8), axis=-1, count=cases, bitorder="little")
-
-
-@inline
-def _page_of(cases: CaseBits, row: int, page: int) -> int:
-    lanes = 0
-    for block in range(page * PAGE // LANES, min((page + 1) * PAGE // LANES, cases.shape[1])):
-        lanes |= int(cases[row, block]) << (block * LANES) % PAGE
-    return lanes
 
 
 @inline
@@ -156,19 +136,16 @@ def _run_gathered(pool: Pool, trials: Trials, slot: int, count: int) -> None:
 
 @kernel
 def evaluate(
-    pool: Pool, trials: Trials, slots: Indices, rows: Indices, cases: CaseBits, scores: Floats
+    pool: Pool, trials: Trials, slots: Indices, rows: Indices, cases: CaseBits, scores: Scores
 ) -> None:
-    wanted = np.empty(trials.training_pages, np.int64)
     for job, slot in enumerate(slots):
-        for page in range(len(wanted)):
-            wanted[page] = _page_of(cases, job, page)
-        _learn(pool, trials, slot, wanted)
-        for block in range(cases.shape[1]):
-            if not cases[job, block]:
-                continue
-            passed = pool.passes[slot, block * LANES // PAGE] >> (block * LANES) % PAGE
-            score, held = where(passed, spread(1.0), 0.0), load(scores, rows[job], block)
-            store(scores, rows[job], block, where(cases[job, block], score, held))
+        _learn(pool, trials, slot, cases[job])
+        for page in range(trials.training_pages):
+            wanted = cases[job, page]
+            while wanted:
+                block, lanes, wanted = next_block(page, wanted)
+                passed = pool.passes[slot, page] >> block * LANES % PAGE
+                write(scores, rows[job], block, lanes, where(passed, spread(1.0), 0.0))
 
 
 @kernel
@@ -204,15 +181,12 @@ def solvers(
 ) -> Indices:
     """The individuals that pass their group's cases `met`, and then every testing case."""
     found, count = np.empty_like(individuals), 0
-    wanted = np.empty(trials.training_pages, np.int64)
     for group in range(len(met)):
-        for page in range(len(wanted)):
-            wanted[page] = _page_of(met, group, page)
         for individual in individuals[bounds[group] : bounds[group + 1]]:
             slot = slots[individual]
             failed = np.int64(pool.states[slot]["is_refuted"])
-            for page in range(len(wanted)):
-                failed |= wanted[page] & ~pool.passes[slot, page]
+            for page in range(trials.training_pages):
+                failed |= met[group, page] & ~pool.passes[slot, page]
             if not failed and _passes_testing(pool, trials, slot):
                 found[count] = individual
                 count += 1

@@ -1,0 +1,96 @@
+"""Rows of case scores, in a form that costs little where most are equal, or each is 0 or 1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phylolex.evo.arrays import CaseBits, Floats
+from phylolex.evo.bits import WORD, case_sets, packed
+from phylolex.evo.jit import inline
+from phylolex.evo.lanes import (
+    ALL_LANES,
+    LANES,
+    differ,
+    lane_matrix,
+    load,
+    lowest_bit,
+    store_where,
+)
+
+BLOCKS_IN_A_WORD = WORD // LANES
+
+
+class Scores(NamedTuple):
+    """A case is *marked* in a row exactly when its score is not `blank`.
+
+    So floats need to be touched only where there are marks. Where every mark stands for a 1, they
+    need not exist at all, and `values` may have no columns.
+    """
+
+    marks: CaseBits
+    values: Floats  # a lane matrix
+    blank: float
+
+
+def blank_scores(rows: int, cases: int, blank: float, *, marks_only: bool = False) -> Scores:
+    values = lane_matrix(rows, 0 if marks_only else cases)
+    if blank:
+        values.fill(blank)
+    return Scores(case_sets(rows, cases), values, float(blank))
+
+
+def blank_like(scores: Scores, rows: int, cases: int) -> Scores:
+    return blank_scores(rows, cases, scores.blank, marks_only=not scores.values.shape[1])
+
+
+def scores_from(given: Floats) -> Scores:
+    values = lane_matrix(*given.shape)
+    values[:, : given.shape[1]] = given
+    return Scores(packed(given != 0), values, 0.0)
+
+
+@inline
+def has_values(scores: Scores) -> bool:
+    return bool(scores.values.shape[1])
+
+
+@inline
+def next_block(word: int, cases: int) -> tuple[int, int, int]:
+    """The first block that has any of this word's cases, their lanes in it, and the other cases."""
+    start = lowest_bit(cases) & -LANES
+    block = word * BLOCKS_IN_A_WORD + start // LANES
+    return block, cases >> start & ALL_LANES, cases & ~(ALL_LANES << start)
+
+
+@inline
+def write(scores: Scores, row: int, block: int, lanes: int, new: Any) -> None:
+    """Give these lanes of a block new scores."""
+    word, start = block // BLOCKS_IN_A_WORD, block % BLOCKS_IN_A_WORD * LANES
+    _set_marks(scores, row, word, lanes << start, np.int64(differ(new, scores.blank)) << start)
+    if has_values(scores):
+        store_where(scores.values, row, block, lanes, new)
+
+
+@inline
+def erase(scores: Scores, row: int, word: int, cases: int) -> None:
+    """Make these cases of a word blank."""
+    changing = cases & scores.marks[row, word]
+    scores.marks[row, word] ^= changing
+    while has_values(scores) and changing:
+        block, lanes, changing = next_block(word, changing)
+        store_where(scores.values, row, block, lanes, scores.blank)
+
+
+@inline
+def copy(scores: Scores, source: int, target: int, word: int, cases: int) -> None:
+    """Give the row `target` what the row `source` has for these cases of a word."""
+    changing = cases & (scores.marks[source, word] | scores.marks[target, word])
+    _set_marks(scores, target, word, cases, scores.marks[source, word])
+    while has_values(scores) and changing:
+        block, lanes, changing = next_block(word, changing)
+        store_where(scores.values, target, block, lanes, load(scores.values, source, block))
+
+
+@inline
+def _set_marks(scores: Scores, row: int, word: int, cases: int, marks: int) -> None:
+    scores.marks[row, word] = scores.marks[row, word] & ~cases | marks & cases
