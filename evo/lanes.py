@@ -80,6 +80,12 @@ def _keep_rolled(builder: Any) -> None:
     builder.call(nothing, [], attrs=("convergent", "readnone", "nounwind"))
 
 
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Mark a loop as too short to unroll or vectorise. Any that loads or stores lanes counts so."""
+    return types.void(), lambda context, builder, signature, args: _keep_rolled(builder)
+
+
 def _block_pointer(context: Any, builder: Any, matrix: Any, lanes: Lanes, args: Any) -> Any:
     _keep_rolled(builder)
     array = context.make_array(matrix)(context, builder, args[0])
@@ -173,15 +179,13 @@ def _mask_type(lanes: Lanes) -> Any:
 
 
 @intrinsic
-def either(_: Any, truth: Any, chosen: Any, otherwise: Any) -> Any:
-    """All of `chosen` or all of `otherwise`, without a branch."""
+def all_bits_if(_: Any, truth: Any) -> Any:
+    """-1 or 0, in a way that LLVM cannot turn into a branch."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        choice = builder.select(*args)
-        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return choice
+        return _opaque(builder, builder.sext(args[0], ir.IntType(64)))
 
-    return chosen(types.boolean, chosen, otherwise), emit
+    return types.int64(types.boolean), emit
 
 
 @intrinsic
@@ -261,6 +265,7 @@ minus = _operation("sub", "fsub")
 times = _operation("mul", "fmul")
 over = _operation(on_floats="fdiv")
 bit_and = _operation("and_")
+bit_or = _operation("or_")
 truncated = _float_function("trunc")
 magnitude = _float_function("fabs")
 

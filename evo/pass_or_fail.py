@@ -1,7 +1,7 @@
 """Lexicase's filter for scores of two values, where a case only keeps the kinds that pass it.
 
-A pool is a set of bits, one for each kind, and all draws advance side by side with no branch on
-the scores. Two facts keep the probabilities exact:
+A pool is a set of bits, one for each contender, and all draws advance side by side with no branch
+on the scores. Two facts keep the probabilities exact:
 
 - A case that comes up a second time changes nothing, so cases may be drawn with replacement.
 - A kind never wins if another passes all that it does, so it is left out from the start.
@@ -18,10 +18,12 @@ from phylolex.evo.jit import inline, kernel
 from phylolex.evo.lanes import (
     ALL_LANES,
     LANES,
+    all_bits_if,
     bit_and,
+    bit_or,
     differ,
-    either,
     equal,
+    keep_rolled,
     load,
     load_lanes,
     lowest_bit,
@@ -117,9 +119,12 @@ def _list_passers(sieve: Sieve, kinds: int, contenders: int) -> int:
     for case_word in range(len(sieve.passes)):
         by_some, by_all = 0, -1
         for kind in range(kinds):
+            keep_rolled()
             by_some |= sieve.passes[case_word, kind]
             by_all &= sieve.passes[case_word, kind]
+        # Cut into bytes, 64 contenders' results on a case come out in one comparison.
         for contender in range(contenders):
+            keep_rolled()
             passes = sieve.passes[case_word, np.uint32(sieve.contenders[contender])]
             for octet in range(WORD // LANES):
                 sieve.octets[octet, contender] = passes >> octet * LANES
@@ -153,9 +158,10 @@ def _sift(sieve: Sieve, blocks: int, lanes: int, last_row: int, won: Indices, rn
     while undecided:
         left = np.uint64(0)
         for place in range(undecided):
-            draw, random = draws[place], np.int64(next_word(rng))
+            draw, random = draws[place], next_word(rng)
             for shift in range(0, WORD, _CASE_BITS):
-                _keep_passers(sieve, blocks, lanes, draw, random >> shift & last_row)
+                row = int(random >> np.uint64(shift)) & last_row
+                _keep_passers(sieve, blocks, lanes, draw, row)
             draws[left] = draw
             left += np.uint64(_has_several(pools, blocks, lanes, draw))
         undecided = int(left)
@@ -175,9 +181,8 @@ def _keep_passers(sieve: Sieve, blocks: int, lanes: int, draw: int, row: int) ->
         pool = load_lanes(pools, draw, block, lanes)
         found |= differ(bit_and(pool, load_lanes(passers, row, block, lanes)), 0)
     for block in range(blocks):
-        pool = load_lanes(pools, draw, block, lanes)
-        kept = bit_and(pool, load_lanes(passers, row, block, lanes))
-        store(pools, draw, block, either(found != 0, kept, pool))
+        kept = bit_or(load_lanes(passers, row, block, lanes), all_bits_if(found == 0))
+        store(pools, draw, block, bit_and(load_lanes(pools, draw, block, lanes), kept))
 
 
 @inline

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from phylolex.evo.arrays import CaseBits, Floats
 from phylolex.evo.bits import WORD, case_sets, packed
 from phylolex.evo.jit import inline
@@ -14,7 +12,9 @@ from phylolex.evo.lanes import (
     lane_matrix,
     load,
     lowest_bit,
+    spread,
     store_where,
+    where,
 )
 
 BLOCKS_IN_A_WORD = WORD // LANES
@@ -66,8 +66,18 @@ def next_block(word: int, cases: int) -> tuple[int, int, int]:
 def write(scores: Scores, row: int, block: int, lanes: int, new: Any) -> None:
     """Give these lanes of a block new scores."""
     word, start = block // BLOCKS_IN_A_WORD, block % BLOCKS_IN_A_WORD * LANES
-    _set_marks(scores, row, word, lanes << start, np.int64(differ(new, scores.blank)) << start)
+    _set_marks(scores, row, word, lanes << start, differ(new, scores.blank) << start)
     if has_values(scores):
+        store_where(scores.values, row, block, lanes, new)
+
+
+@inline
+def write_passes(scores: Scores, row: int, word: int, cases: int, passed: int) -> None:
+    """Give these cases of a word 1 if they are passed and else 0, which must be the blank."""
+    _set_marks(scores, row, word, cases, passed)
+    while has_values(scores) and cases:
+        block, lanes, cases = next_block(word, cases)
+        new = where(passed >> block * LANES % WORD, spread(1.0), 0.0)
         store_where(scores.values, row, block, lanes, new)
 
 

@@ -6,6 +6,7 @@ from phylolex.evo import estimation
 from phylolex.evo.arrays import CaseBits, Indices, Records, grown
 from phylolex.evo.bits import case_sets
 from phylolex.evo.jit import kernel
+from phylolex.evo.lanes import keep_rolled
 from phylolex.evo.pass_or_fail import MOST_CASES
 from phylolex.evo.phylogeny import NONE, Phylogeny
 from phylolex.evo.problems import Problem, Request
@@ -20,7 +21,7 @@ _SHADOW_INTERVAL = 32
 class ScoreTable:
     """A taxon's `row` indexes three matrices.
 
-    `known` marks the cases that it was evaluated on. After `estimate`, `scores` has an estimate in
+    `known` holds the cases that it was evaluated on. After `estimate`, `scores` has an estimate in
     each other cell of a living taxon, and `distances` says how far away its source is.
     `holders[:size]` are the positions of the taxa that have a row, in birth order.
     """
@@ -36,6 +37,7 @@ class ScoreTable:
         self.holders = np.zeros(0, np.int32)
         self._free_rows = np.zeros(0, np.int32)  # a stack of len(holders) - size rows
         self.known = case_sets(0, cases)
+        # With more cases than `pass_or_fail.py` takes, selection needs the floats.
         marks_only = problem.is_pass_or_fail and cases <= MOST_CASES
         self.scores = blank_scores(0, cases, problem.worst_score, marks_only=marks_only)
         self.distances = estimation.make_distances(0, self.known.shape[1], self._depth)
@@ -182,10 +184,12 @@ def _request(
         for place in range(bounds[group], bounds[group + 1]):
             row = rows[individuals[place]]
             for word in range(known.shape[1]):
+                keep_rolled()
                 wanted[row, word] |= case_bits[group, word]
     for individual, row in enumerate(rows):
         lacking = 0
         for word in range(known.shape[1]):
+            keep_rolled()
             new = wanted[row, word] & ~known[row, word]
             job_cases[jobs, word] = new
             known[row, word] |= new

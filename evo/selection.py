@@ -27,6 +27,7 @@ from phylolex.evo.lanes import (
     differ,
     equal,
     greater,
+    keep_rolled,
     less,
     load,
     lowest_bit,
@@ -182,6 +183,7 @@ def _hash(scores: Scores, row: int, weights: Words) -> np.uint64:
     total = NO_BITS
     for word in range(scores.marks.shape[1]):
         marks = scores.marks[row, word]
+        keep_rolled()
         total = _folded(total + np.uint64(marks)) * _GOLDEN_RATIO
         while has_values(scores) and marks:
             block, _, marks = next_block(word, marks)
@@ -288,6 +290,7 @@ def _list_passes(scores: Scores, kinds: int, contest: _Contest, passes: CaseBits
     """By word and kind, the cases on which it has the higher of two scores."""
     for kind in range(kinds):
         for word in range(len(passes)):
+            keep_rolled()
             passes[word, kind] = 0 if has_values(scores) else scores.marks[contest.rows[kind], word]
         own_word, own_bit = kind // WORD, ONE_BIT << np.uint64(kind % WORD)
         for block in range(contest.top.shape[1] // LANES):
@@ -311,6 +314,7 @@ def _sole_kind(pool: Words, words: int) -> int:
 @inline
 def _open_pool(contest: _Contest, words: int, case: int) -> int:
     for word in range(words):
+        keep_rolled()
         contest.pool[word] = contest.top[word, case]
     return _sole_kind(contest.pool, words)
 
@@ -349,10 +353,12 @@ def _keep_best(scores: Floats, contest: _Contest, words: int, case: int) -> None
     pool = contest.pool
     at_top = above_bottom = NO_BITS
     for word in range(words):
+        keep_rolled()
         at_top |= pool[word] & contest.top[word, case]
         above_bottom |= pool[word] & ~contest.bottom[word, case]
     if at_top:
         for word in range(words):
+            keep_rolled()
             pool[word] &= contest.top[word, case]
     elif above_bottom:
         best, best_word = -np.inf, 0
@@ -367,4 +373,5 @@ def _keep_best(scores: Floats, contest: _Contest, words: int, case: int) -> None
                 bits ^= bit
             pool[word] = kept
         for word in range(best_word):
+            keep_rolled()
             pool[word] = NO_BITS

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from twins import follow, groups_of, lexicase_probabilities, score_matrix, true_traits
 
-from phylolex.evo import Evolution, Settings
+from phylolex.evo import Evolution, Settings, scoretable
 
 PROBLEMS = ["exploitation-rate", "multipath-exploration", "contradictory-objectives", "nk"]
 
@@ -64,6 +64,32 @@ def test_estimates_for_programs(problem, sampling, estimator):
     size = {"population": 12, "max_length": 20, "max_steps": 30, "generations": 40, "seed": 3}
     method = {"sampling": sampling, "rate": 0.25, "estimator": estimator, "mutation_rate": 0.01}
     assert_estimates_are_fresh_searches(Settings(problem=problem, **size, **method))
+
+
+@pytest.mark.parametrize("estimator", ["none", "ancestor", "relative"])
+def test_passes_kept_as_bits_or_as_floats_give_the_same_run(estimator, monkeypatch):
+    size = {"population": 60, "max_length": 20, "max_steps": 30, "generations": 40, "seed": 3}
+    settings = Settings(problem="grade", sampling="cohort", rate=0.1, estimator=estimator, **size)
+    as_bits = Evolution(settings)
+    monkeypatch.setattr(scoretable, "MOST_CASES", 0)
+    as_floats = Evolution(settings)
+    while not as_bits.finished:
+        as_bits.step()
+        as_floats.step()
+        assert np.array_equal(as_bits.parents, as_floats.parents)
+    assert as_floats.table.scores.values.size > as_bits.table.scores.values.size == 0
+
+
+@pytest.mark.parametrize("depth", [125, 126])
+def test_sources_as_far_as_a_byte_can_count(depth):
+    assert_estimates_are_fresh_searches(
+        Settings(
+            **{"problem": "exploitation-rate", "traits": 70, "population": 1, "seed": 1},
+            **{"sampling": "down-sample", "rate": 0.01, "generations": 200, "taxa": "individual"},
+            estimator="ancestor",
+            depth=depth,
+        )
+    )
 
 
 @pytest.mark.parametrize("depth", [12, "unlimited"])

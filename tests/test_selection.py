@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -55,11 +56,18 @@ def test_pass_or_fail_pools_that_span_words(seed):
     assert_frequencies(counts(scores, seed, 200_000), lexicase_probabilities(deciding.tolist()))
 
 
-@pytest.mark.parametrize("losers", [0, 50, 51, 300])
-def test_equal_rivals_in_pools_that_span_blocks(losers):
-    rows = np.array(list(itertools.product([0, 1], repeat=11)))
-    scores = np.vstack((rows[rows.sum(axis=1) == 4][:losers], rows[rows.sum(axis=1) == 5]))
-    assert_frequencies(counts(scores, losers), (scores.sum(axis=1) == 5) / 462)
+@pytest.mark.parametrize("winners", [64, 65, 256, 257, 512, 513, 792])
+@pytest.mark.parametrize("losers", [0, 300])
+def test_only_contenders_win_in_pools_of_every_width(winners, losers):
+    rows = np.array(list(itertools.product([0, 1], repeat=12)))
+    best = rows[rows.sum(axis=1) == 5][:winners]
+    outdone = best[np.arange(losers) % winners]
+    outdone[np.arange(losers), outdone.argmax(axis=1)] = 0
+    scores = np.vstack((outdone, best))
+    chosen = counts(scores, losers, 100_000)
+    assert np.array_equal(chosen > 0, scores.sum(axis=1) == 5)
+    if winners == math.comb(12, 5):
+        assert_frequencies(chosen, (chosen > 0) / winners)
 
 
 @pytest.mark.parametrize(

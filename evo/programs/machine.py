@@ -39,9 +39,10 @@ from phylolex.evo.programs.memory import (
     NOW,
     OUTPUT,
     WORKING,
+    ZERO,
     blocks_of,
 )
-from phylolex.evo.programs.operations import Path, advance
+from phylolex.evo.programs.operations import Path, Submission, advance, record
 from phylolex.evo.programs.program import ARGUMENT_LIMIT
 from phylolex.evo.programs.words import CELLS, Code
 
@@ -53,7 +54,7 @@ NO_ANSWER = op.NOP
 RIGHT_ANSWER, RIGHT_VALUE, SLACK, FIRST_INPUT = range(4)
 _BLENDED_ROWS = 512  # when these run out, paths no longer join
 
-_COUNTERS = ("at", "returns", "caller", "frames", "steps", "fresh", "own", "waiting")
+_COUNTERS = ("at", "returns", "caller", "frames", "steps", "fresh", "own", "waiting", "most_lag")
 _SAVE = np.dtype([("lanes", np.int64), *((name, np.int32) for name in _COUNTERS)], align=True)
 
 
@@ -94,16 +95,24 @@ def run(machine: Machine, code: Code, page: int, lanes: int) -> int:
     # These name saves: the innermost Routine or Call, the innermost Call, and the next path.
     returns = caller = waiting = saved = BLANK
     at, frames, steps, fresh = 0, 1, machine.max_steps, machine.first_fresh
-    blended, was_refused = fresh + steps, False
+    blended, was_refused, most_lag = fresh + steps, False, 0
+    latest = nothing = Submission(NO_ANSWER, ZERO, 0)
     while True:
         save = saves[waiting]
         may_join = save["returns"] == returns and blended + 3 * CELLS <= len(values)
         meeting = save["at"] if may_join and not was_refused else NOWHERE
-        path = Path(values, memories, lanes, blocks_of(lanes), caller, meeting)
-        at, steps, fresh, parting = advance(path, code, length, machine.jumps, at, steps, fresh)
+        path = Path(values, memories, lanes, blocks_of(lanes), caller, meeting, most_lag)
+        at, steps, fresh, latest, parting = advance(
+            path, code, length, machine.jumps, at, steps, fresh, latest
+        )
         operation, was_refused = code[at] & op.OPERATION if at < length else op.RETURN, False
+        is_over = not steps or (operation == op.RETURN and returns == BLANK)
+        if parting or is_over:
+            record(path, latest)
+            latest = nothing
         if parting:
-            lanes &= _in_time(values, lanes, steps)
+            if steps <= most_lag:
+                lanes &= _in_time(values, lanes, steps)
             parting &= lanes
             if parting and at == meeting and memory.has_same_cells(memories, waiting):
                 blended = memory.blend(
@@ -111,6 +120,7 @@ def run(machine: Machine, code: Code, page: int, lanes: int) -> int:
                 )
                 _delay(values, parting, save["steps"] - steps)
                 save["lanes"] |= parting
+                save["most_lag"] = max(save["most_lag"], most_lag + save["steps"] - steps)
                 lanes ^= parting
             elif parting == lanes:
                 was_refused = True
@@ -121,13 +131,15 @@ def run(machine: Machine, code: Code, page: int, lanes: int) -> int:
                 save["at"], save["returns"], save["caller"] = at, returns, caller
                 save["frames"], save["steps"], save["fresh"] = frames, steps, fresh
                 save["lanes"], save["own"], save["waiting"] = parting, blended, waiting
+                save["most_lag"] = most_lag
                 lanes, waiting = lanes ^ parting, saved
-        elif not steps or (operation == op.RETURN and returns == BLANK):
+        elif is_over:
             lanes = 0
         elif operation == op.RETURN:
             steps -= at < length or returns == caller  # a routine runs off the end for free
             if returns == caller:
-                memory.overlay(memories, OUTPUT, caller, WORKING)
+                memory.copy(memories, caller, NOW, WORKING, OUTPUT)
+                memory.overlay(memories, OUTPUT, WORKING)
                 memory.copy(memories, caller, NOW, OUTPUT, GLOBAL)
                 frames -= 1
             save = saves[returns]
@@ -152,6 +164,7 @@ def run(machine: Machine, code: Code, page: int, lanes: int) -> int:
             at, returns, caller = save["at"], save["returns"], save["caller"]
             frames, steps, fresh = save["frames"], save["steps"], save["fresh"]
             lanes, waiting, was_refused = save["lanes"], save["waiting"], False
+            most_lag = save["most_lag"]
 
 
 @inline

@@ -18,7 +18,6 @@ from phylolex.evo.lanes import (
     lowest_bit,
     store,
     store_where,
-    where,
 )
 from phylolex.evo.programs.program import ARGUMENT_LIMIT
 from phylolex.evo.programs.words import CELLS
@@ -54,11 +53,11 @@ def copy(memories: Indices, source: int, target: int, start: int, end: int) -> N
 
 
 @inline
-def overlay(memories: Indices, upper: int, save: int, part: int) -> None:
-    """Set a part of memory to its saved cells, with the present cells of `upper` over them."""
+def overlay(memories: Indices, upper: int, part: int) -> None:
+    """Copy the present cells of one part of memory to another."""
     for block in range(_PART):
-        cells, beneath = load(memories, NOW, upper + block), load(memories, save, part + block)
-        store(memories, NOW, part + block, where(differ(cells, ABSENT), cells, beneath))
+        cells = load(memories, NOW, upper + block)
+        store_where(memories, NOW, part + block, differ(cells, ABSENT), cells)
 
 
 @inline

@@ -53,13 +53,29 @@ class Path(NamedTuple):
     blocks: tuple[int, int]  # the range that holds those lanes
     caller: int  # the save of the innermost Call
     meeting: int  # a position at which other cases wait to jump, or NOWHERE
+    most_lag: int  # no lane has more
+
+
+class Submission(NamedTuple):
+    """A path's latest one. It is recorded only if no later one takes its place in every lane."""
+
+    answer: int
+    row: int
+    steps: int  # that were left; 0 for no submission
 
 
 @inline
 def advance(
-    path: Path, code: Code, length: int, jumps: Indices, at: int, steps: int, fresh: int
-) -> tuple[int, int, int, int]:
-    """Run on from `at`. Gives the new position, steps left, next fresh row, and parting lanes.
+    path: Path,
+    code: Code,
+    length: int,
+    jumps: Indices,
+    at: int,
+    steps: int,
+    fresh: int,
+    latest: Submission,
+) -> tuple[int, int, int, Submission, int]:
+    """Run on from `at`. Gives `at`, `steps`, `fresh` and `latest` anew, and the parting lanes.
 
     It stops, without paying, before a Routine, Call or Return, at the program's end, and before
     a test at which some lanes part from the rest or come to the meeting.
@@ -82,7 +98,7 @@ def advance(
             lowest = -np.inf if operation == op.COUNTDOWN else 0.0
             parting = _between(path, read(cells, a), lowest, 0.0)
             if parting and (parting != path.lanes or at == path.meeting):
-                return at, steps, fresh, parting
+                return at, steps, fresh, latest, parting
             if parting:
                 following = jumps[TARGET, here]
             elif operation == op.COUNTDOWN:
@@ -93,7 +109,7 @@ def advance(
             if parting != path.lanes:
                 # The lanes may stay together unless the division would make a cell present.
                 if parting and not (cells[NOW, a] and cells[NOW, c]):
-                    return at, steps, fresh, parting
+                    return at, steps, fresh, latest, parting
                 fresh = _put(path, operation, read(cells, a), read(cells, b), c, fresh)
         elif operation == op.CLOSE:
             following = jumps[TARGET, here]
@@ -103,9 +119,9 @@ def advance(
         elif operation == op.ROUTINE or operation == op.CALL or operation == op.RETURN:
             break
         elif operation == op.FULL_TO_GLOBAL:
-            overlay(cells, WORKING, NOW, GLOBAL)
+            overlay(cells, WORKING, GLOBAL)
         elif operation == op.FULL_TO_WORKING:
-            overlay(cells, GLOBAL, NOW, WORKING)
+            overlay(cells, GLOBAL, WORKING)
         elif operation == op.SET:
             cells[NOW, a] = CONSTANTS + b
         elif operation == op.COPY:
@@ -151,9 +167,12 @@ def advance(
         elif operation == op.GREATER_OR_EQUAL:
             fresh = _put(path, op.LESS_OR_EQUAL, read(cells, b), read(cells, a), c, fresh)
         elif operation != op.NOP:
-            _submit(path, operation, read(cells, a) if operation < op.FIRST_LABEL else ZERO, steps)
+            if steps <= path.most_lag:
+                record(path, latest)
+            row = read(cells, a) if operation < op.FIRST_LABEL else ZERO
+            latest = Submission(operation, row, steps)
         at, steps = following, steps - 1
-    return at, steps, fresh, 0
+    return at, steps, fresh, latest, 0
 
 
 @inline
@@ -210,8 +229,11 @@ def _int32(number: Any) -> Any:
 
 
 @inline
-def _submit(path: Path, answer: int, row: int, steps: int) -> None:
-    values = path.values
+def record(path: Path, submission: Submission) -> None:
+    """Put a submission in the rows ANSWER and ANSWER_VALUE of the lanes that made it in time."""
+    values, (answer, row, steps) = path.values, submission
+    if not steps:
+        return
     for block in range(*path.blocks):
         ours = path.lanes >> block * LANES & less(load(values, LAG, block), steps)
         number = load(values, row, block)

@@ -6,7 +6,7 @@ import numpy as np
 
 from phylolex.evo.arrays import CaseBits, Floats, Indices, Records
 from phylolex.evo.jit import inline, kernel, shared
-from phylolex.evo.lanes import LANES, lowest_bit, spread, where
+from phylolex.evo.lanes import ALL_LANES, LANES, keep_rolled, lowest_bit
 from phylolex.evo.programs.cases import Cases, Task
 from phylolex.evo.programs.jumps import resolve_jumps
 from phylolex.evo.programs.machine import (
@@ -23,12 +23,12 @@ from phylolex.evo.programs.memory import FIRST_PAGE
 from phylolex.evo.programs.pool import Pool, change, inherit
 from phylolex.evo.programs.tasks import TABLE
 from phylolex.evo.programs.words import Code, Language
-from phylolex.evo.scores import Scores, next_block, write
+from phylolex.evo.scores import Scores, write_passes
 
 # Some 64 roundings of a row's largest number, but never more than a small share of its output.
 _ROUNDING, _MOST_SLACK = 2.0**-46, 1e-9
 # A program that has lasted this long, with few cases in all, is cheaper to finish than to revisit.
-_RUNS_BEFORE_FINISHING, _FEW_PAGES = 2, 4
+_RUNS_BEFORE_FINISHING, _FEW_PAGES = 3, 4
 
 
 class Trials(NamedTuple):
@@ -84,6 +84,7 @@ def _learn(pool: Pool, trials: Trials, slot: int, wanted: Code) -> None:
     """Run the program on those wanted training cases whose result is not known."""
     lacking = 0
     for page in range(trials.training_pages):
+        keep_rolled()
         lacking |= wanted[page] & ~pool.known[slot, page]
     if lacking:
         _run_lacking(pool, trials, slot, wanted)
@@ -141,11 +142,8 @@ def evaluate(
     for job, slot in enumerate(slots):
         _learn(pool, trials, slot, cases[job])
         for page in range(trials.training_pages):
-            wanted = cases[job, page]
-            while wanted:
-                block, lanes, wanted = next_block(page, wanted)
-                passed = pool.passes[slot, page] >> block * LANES % PAGE
-                write(scores, rows[job], block, lanes, where(passed, spread(1.0), 0.0))
+            keep_rolled()
+            write_passes(scores, rows[job], page, cases[job, page], pool.passes[slot, page])
 
 
 @kernel
@@ -186,6 +184,7 @@ def solvers(
             slot = slots[individual]
             failed = np.int64(pool.states[slot]["is_refuted"])
             for page in range(trials.training_pages):
+                keep_rolled()
                 failed |= met[group, page] & ~pool.passes[slot, page]
             if not failed and _passes_testing(pool, trials, slot):
                 found[count] = individual
@@ -198,14 +197,18 @@ def _passes_testing(pool: Pool, trials: Trials, slot: int) -> bool:
     machine, length, state = trials.machine, pool.lengths[slot], pool.states[slot]
     resolve_jumps(pool.code, slot, length, machine.jumps)
     first = trials.training_pages
-    # A program mostly fails where its parent did, so that one case goes first.
-    page, lanes = first + state["stumble"] // PAGE, 1 << state["stumble"] % PAGE
-    for next_page in range(first, len(trials.lanes)):
+    # A program mostly fails where its parent did, so that one case goes first, and then its block.
+    page, lane = first + state["stumble"] // PAGE, state["stumble"] % PAGE
+    lanes = 1 << lane
+    for next_page in range(first - 1, len(trials.lanes)):
         failed = lanes & ~run(machine, pool.code[slot, :length], page, lanes)
         if failed:
             state["stumble"], state["is_refuted"] = (page - first) * PAGE + lowest_bit(failed), True
             return False
-        page, lanes = next_page, trials.lanes[next_page]
+        if next_page < first:
+            lanes = trials.lanes[page] & ALL_LANES << (lane & -LANES)
+        else:
+            page, lanes = next_page, trials.lanes[next_page]
     return True
 
 
