@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from twins import follow, groups_of, lexicase_probabilities, true_traits
+from twins import follow, groups_of, lexicase_probabilities, score_matrix, true_traits
 
-from phylolex.evo import Evolution, Settings
+from phylolex.evo import Evolution, Settings, scoretable
 
 PROBLEMS = ["exploitation-rate", "multipath-exploration", "contradictory-objectives", "nk"]
 
@@ -38,7 +38,7 @@ def assert_estimates_are_fresh_searches(settings, worst=0.0):
             for taxon in tree.members
         }
         searches = [found[taxon] for taxon in tree.population]
-        seen = evolution.table.scores[evolution.table.rows, :cases]
+        seen = score_matrix(evolution.table.scores, cases)[evolution.table.rows]
         assert seen.tolist() == [[hit[0] if hit else worst for hit in row] for row in searches]
         hits = [hit for row in searches for hit in row]
         distances = [hit[1] for hit in hits if hit and hit[1]]
@@ -64,6 +64,32 @@ def test_estimates_for_programs(problem, sampling, estimator):
     size = {"population": 12, "max_length": 20, "max_steps": 30, "generations": 40, "seed": 3}
     method = {"sampling": sampling, "rate": 0.25, "estimator": estimator, "mutation_rate": 0.01}
     assert_estimates_are_fresh_searches(Settings(problem=problem, **size, **method))
+
+
+@pytest.mark.parametrize("estimator", ["none", "ancestor", "relative"])
+def test_passes_kept_as_bits_or_as_floats_give_the_same_run(estimator, monkeypatch):
+    size = {"population": 60, "max_length": 20, "max_steps": 30, "generations": 40, "seed": 3}
+    settings = Settings(problem="grade", sampling="cohort", rate=0.1, estimator=estimator, **size)
+    as_bits = Evolution(settings)
+    monkeypatch.setattr(scoretable, "MOST_CASES", 0)
+    as_floats = Evolution(settings)
+    while not as_bits.finished:
+        as_bits.step()
+        as_floats.step()
+        assert np.array_equal(as_bits.parents, as_floats.parents)
+    assert as_floats.table.scores.values.size > as_bits.table.scores.values.size == 0
+
+
+@pytest.mark.parametrize("depth", [125, 126])
+def test_sources_as_far_as_a_byte_can_count(depth):
+    assert_estimates_are_fresh_searches(
+        Settings(
+            **{"problem": "exploitation-rate", "traits": 70, "population": 1, "seed": 1},
+            **{"sampling": "down-sample", "rate": 0.01, "generations": 200, "taxa": "individual"},
+            estimator="ancestor",
+            depth=depth,
+        )
+    )
 
 
 @pytest.mark.parametrize("depth", [12, "unlimited"])
@@ -129,4 +155,4 @@ def test_memory_follows_the_pruned_tree_and_far_ancestors_hold_no_scores(estimat
         evolution.step()
     kept = len(evolution.pruned_tree().taxa.records)
     assert len(evolution.tree.taxa) < 3 * kept < evolution.tree.births / 2
-    assert len(evolution.table.scores) < 15 * 40 < kept / 5
+    assert len(evolution.table.scores.marks) < 15 * 40 < kept / 5

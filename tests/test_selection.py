@@ -1,13 +1,14 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
 from twins import assert_frequencies, groups_of, lexicase_probabilities
 
 from phylolex.evo import Evolution, PhylolexError, Settings, lexicase
-from phylolex.evo.lanes import lane_matrix
 from phylolex.evo.rng import seeded
 from phylolex.evo.sampling import Sample
+from phylolex.evo.scores import scores_from
 from phylolex.evo.selection import select
 
 LEVELS = {
@@ -55,11 +56,18 @@ def test_pass_or_fail_pools_that_span_words(seed):
     assert_frequencies(counts(scores, seed, 200_000), lexicase_probabilities(deciding.tolist()))
 
 
-@pytest.mark.parametrize("losers", [0, 50, 51, 300])
-def test_equal_rivals_in_pools_that_span_blocks(losers):
-    rows = np.array(list(itertools.product([0, 1], repeat=11)))
-    scores = np.vstack((rows[rows.sum(axis=1) == 4][:losers], rows[rows.sum(axis=1) == 5]))
-    assert_frequencies(counts(scores, losers), (scores.sum(axis=1) == 5) / 462)
+@pytest.mark.parametrize("winners", [64, 65, 256, 257, 512, 513, 792])
+@pytest.mark.parametrize("losers", [0, 300])
+def test_only_contenders_win_in_pools_of_every_width(winners, losers):
+    rows = np.array(list(itertools.product([0, 1], repeat=12)))
+    best = rows[rows.sum(axis=1) == 5][:winners]
+    outdone = best[np.arange(losers) % winners]
+    outdone[np.arange(losers), outdone.argmax(axis=1)] = 0
+    scores = np.vstack((outdone, best))
+    chosen = counts(scores, losers, 100_000)
+    assert np.array_equal(chosen > 0, scores.sum(axis=1) == 5)
+    if winners == math.comb(12, 5):
+        assert_frequencies(chosen, (chosen > 0) / winners)
 
 
 @pytest.mark.parametrize(
@@ -78,12 +86,11 @@ def test_successive_draws_are_independent(scores):
 @pytest.mark.parametrize("seed", range(5))
 def test_uneven_cohorts_select_within_themselves_on_their_own_cases(seed):
     rng = np.random.default_rng(seed)
-    scores = lane_matrix(11, 8)
-    scores[:] = rng.integers(-1, 2, scores.shape)
+    scores = rng.integers(-1, 2, (11, 8))
     sample, state = Sample("cohort", 1 / 3, 11, 8), seeded(seed)
     for _ in range(3):  # later deals must not see what earlier ones left behind
         sample.draw(state)
-        visible, rows = sample.visible(scores, np.arange(11, dtype=np.int32))
+        visible, rows = sample.visible(scores_from(scores), np.arange(11, dtype=np.int32))
     draws = sample.bounds * 5000
     parents = select(visible, rows, sample.individuals, sample.bounds, draws, state)
     for group, (members, cases) in enumerate(groups_of(sample)):
