@@ -25,6 +25,11 @@ class Place(NamedTuple):
     def is_only_full(self) -> bool:
         return self.conditions == [self.full]
 
+    @property
+    def control(self) -> Condition | None:
+        """Full lexicase, unless it is one of the groups and so is drawn anyway."""
+        return None if self.full in self.conditions else self.full
+
 
 class Block:
     """The strata of one problem, whose panels share their axes."""

@@ -138,7 +138,7 @@ class _Drawer:
         panels = [
             Samples(
                 _by_level(place, values),
-                inference.median(values[place.full]).estimate if place.full else None,
+                inference.median(values[place.control]).estimate if place.control else None,
             )
             for place in itertools.chain(*rows)
         ]
@@ -162,9 +162,7 @@ class _Drawer:
         panels = [
             Curves(
                 _by_level(place, curves),
-                curves.get(place.full)
-                if place.full and place.full not in place.conditions
-                else None,
+                curves.get(place.control) if place.control else None,
             )
             for place in places
         ]

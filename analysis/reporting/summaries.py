@@ -37,7 +37,7 @@ def condition_tables(experiment: Experiment, blocks: list[Block]) -> tuple[Table
     conditions, runs, strata_of_runs = [], [], []
     for count, (condition, own) in enumerate(experiment.conditions.items(), 1):
         settings = {name: setting(condition.get(name)) for name in experiment.varying}
-        conditions.append({"condition": count} | settings | {"runs": len(own)})
+        conditions.append({"condition": count, "runs": len(own)} | settings)
         strata_of_runs += [strata[condition]] * len(own)
         runs += [
             {"condition": count, "run": run.id, "seed": setting(run.manifest["settings"]["seed"])}
