@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import (
     assembly,
     checkpoints,
+    comparing,
     engine,
     exchange,
     landscaping,
@@ -17,6 +18,7 @@ from benchmarks import (
     packs,
     programs,
     queries,
+    reporting,
     statistics,
     streaming,
     sweeping,
@@ -38,6 +40,8 @@ PARTS = (
     "packs",
     "checkpoints",
     "sweeps",
+    "compare",
+    "report",
     "latency",
 )
 REFERENCE_PROGRAMS = {
@@ -109,6 +113,10 @@ def main() -> None:
                 case "sweeps":
                     sweeping.overhead(scratch)
                     sweeping.second_worker(scratch)
+                case "compare":
+                    comparing.many_runs(scratch)
+                case "report":
+                    reporting.many_runs(scratch)
                 case "latency":
                     latency.commands(scratch)
 

@@ -1,40 +1,28 @@
 """`compare` on 3,000 runs: 100 conditions of 30 each."""
 
-import itertools
 import statistics
 from pathlib import Path
 
 from benchmarks.harness import phylolex, print_table
-from phylolex.graphstore import evolve
+from phylolex.analysis import sweep
 
-_REPLICATES, _REPEATS = 30, 3
-_FACTORS = frozendict(
+_REPEATS = 3
+_PLAN = frozendict(
+    population=20,
+    generations=20,
+    traits=10,
     sampling=("down-sample", "cohort"),
     rate=(0.1, 0.5),
     mutation_rate=(0.01, 0.02, 0.05, 0.1, 0.2),
+    estimator=("none", "ancestor", "relative"),
+    depth=(2, 10),
+    replicates=30,
 )
-_ESTIMATORS = (("none", None), *itertools.product(("ancestor", "relative"), (2, 10)))
 _OPTIONS = ("", "--measure solved", "--by mutation-rate")
 
 
-def make_study(study: Path) -> None:
-    seeds = itertools.count(1)
-    for (estimator, depth), *levels in itertools.product(_ESTIMATORS, *_FACTORS.values()):
-        condition = dict(zip(_FACTORS, levels, strict=True), estimator=estimator, depth=depth)
-        for seed in itertools.islice(seeds, _REPLICATES):
-            evolve(
-                study,
-                progress=False,
-                population=20,
-                generations=20,
-                traits=10,
-                seed=seed,
-                **condition,
-            )
-
-
 def many_runs(scratch: Path) -> None:
-    make_study(study := scratch / "compared")
+    sweep(study := scratch / "compared", _PLAN, progress=False)
     rows = []
     for options in _OPTIONS:
         timings = [phylolex("compare", study, *options.split()) for _ in range(_REPEATS)]

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import logging
 import os
 import pickle
 import signal
@@ -99,8 +98,8 @@ class _Worker:
             match reply:
                 case int():
                     self._ledger.advance(job.order, reply)
-                case logging.LogRecord():
-                    self._ledger.warn(reply.getMessage())
+                case str():
+                    self._ledger.warn(reply)
                 case _:
                     return reply  # type: ignore[no-any-return]
 

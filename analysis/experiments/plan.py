@@ -34,8 +34,8 @@ type _Table = dict[str, list[Any]]
 class Manner(Options, frozen=True):
     """What a plan may say beside the settings of its runs."""
 
-    replicates: int = Field(1, ge=1, le=MAX_RUNS, strict=True)
-    checkpoint_every: float = Field(CHECKPOINT_SECONDS, gt=0)
+    replicates: int = Field(default=1, ge=1, le=MAX_RUNS, strict=True)
+    checkpoint_every: float = Field(default=CHECKPOINT_SECONDS, gt=0)
     stream: bool = False
 
 
@@ -157,7 +157,7 @@ def _combinations(tables: list[_Table]) -> list[_Combination]:
         [replicates] = table.pop("replicates")
         replicates = Manner(replicates=replicates).replicates
         for values in itertools.product(*table.values()):
-            given = {"seed": 0} | dict(zip(table, values, strict=True))
+            given: dict[str, Any] = {"seed": 0} | dict(zip(table, values, strict=True))
             settings = Settings(**given)
             foreign = settings.inapplicable()
             used |= given.keys() - foreign

@@ -1,12 +1,11 @@
 """The process that makes a sweep's runs on this machine, one at a time.
 
 It reads pickled jobs from standard input. For each it writes any number of generations reached
-and log records, and then the outcome. When its input ends, it takes a checkpoint and stops.
+and warnings, and then the outcome. When its input ends, it takes a checkpoint and stops.
 """
 
 import contextlib
 import logging
-import logging.handlers
 import os
 import pickle
 import queue
@@ -21,14 +20,18 @@ lazy from phylolex.graphstore.runner import Runner
 lazy from phylolex.graphstore.study import Study
 
 
-class _Replies:
+class _Replies(logging.Handler):
     def __init__(self, pipe: BinaryIO) -> None:
+        super().__init__()
         self._pipe = pipe
 
-    def put_nowait(self, reply: object) -> None:
+    def send(self, reply: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # the sweep was killed, and `_listen` will act
             self._pipe.write(pickle.dumps(reply))
             self._pipe.flush()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send(record.getMessage())
 
 
 def _listen(jobs: queue.SimpleQueue[Job]) -> None:
@@ -46,7 +49,7 @@ def _listen(jobs: queue.SimpleQueue[Job]) -> None:
 def _make(job: Job, replies: _Replies) -> Draft | Failure | None:
     def in_place(study: Path) -> None:
         runner = Runner(job.checkpoint_every, stream=False, neo4j=None, progress=False)
-        runner.watch = replies.put_nowait
+        runner.watch = replies.send
         runner.run(Study(study), job.order.run, lambda _: job.order.blueprint())
 
     study = job.study
@@ -58,11 +61,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     replies = _Replies(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # so that nothing that is printed can spoil a reply
-    logging.getLogger().addHandler(logging.handlers.QueueHandler(replies))
+    logging.getLogger().addHandler(replies)
     jobs = queue.SimpleQueue[Job]()
     threading.Thread(target=_listen, args=[jobs], daemon=True).start()
     while True:
-        replies.put_nowait(_make(jobs.get(), replies))
+        replies.send(_make(jobs.get(), replies))
 
 
 if __name__ == "__main__":
