@@ -175,10 +175,13 @@ class Run(Annotatable):
         return f"<Run {self.id}, to generation {self.generation}>"
 
     @property
+    def evaluations_a_generation(self) -> int:
+        return int(self.result["evaluations"]) // (self.generation + 1)
+
+    @property
     def last_generation(self) -> int:
         """Where its budget ends. A solved run stops before that."""
-        each = self.result["evaluations"] // (self.generation + 1)
-        return last_generation_of(self.manifest["settings"], each)
+        return last_generation_of(self.manifest["settings"], self.evaluations_a_generation)
 
     def summary(self) -> dict[str, Any]:
         """The run's id, results and settings, as `run --json` prints them."""

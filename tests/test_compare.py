@@ -42,6 +42,7 @@ TABLE_1 = {
 def add(study, values=(1, 2), *, finished=True, behaviour=BEHAVIOUR_VERSION, **settings):
     """A manifest for each value, which is its best score, its coverage and whether it is solved."""
     run = Blueprint(Settings(**settings).with_defaults())
+    each = run.make_sample().evaluations
     for value, seed in zip(values, SEEDS, strict=False):
         run.settings["seed"] = seed
         coverage = None if run.settings["problem"] == "nk" else value
@@ -49,7 +50,7 @@ def add(study, values=(1, 2), *, finished=True, behaviour=BEHAVIOUR_VERSION, **s
         manifest = {
             **{"format": FORMAT_VERSION, "run": run.id, "finished": finished, "case_set": ""},
             **{"settings": run.settings, "behaviour": behaviour, "tables": {}},
-            "result": result | {"generations": 7, "taxa": 9},
+            "result": result | {"generations": 7, "evaluations": 8 * each, "taxa": 9},
         }
         (folder := study / "runs" / run.id).mkdir(parents=True)
         (folder / MANIFEST).write_bytes(sealed(manifest))
@@ -260,7 +261,7 @@ def test_extending_only_the_unsolved_runs_is_noticed(study):
     add(study, [1, 1], problem="median", generations=10)
     assert Experiment(study).cautions() == []
     add(study, [1, 0, 0], problem="median", generations=20)
-    assert "keeps its budget" in Experiment(study).cautions()[0]
+    assert "only solved runs under one budget" in Experiment(study).cautions()[0]
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,17 @@ def test_combinations_that_mean_the_same_run_come_once(study):
     ]
     assert {(row["runs"], row["made"]) for row in rows} == {(3, 0)}
     assert not study.exists()
+    assert len(dry_run(study, GRID | {"rate": 1})) == 1
     # Both make three cohorts, and both budgets end at generation 5.
     assert len(dry_run(study, GRID | {"sampling": "cohort", "rate": [0.3, 0.33], "depth": 1})) == 2
     assert len(runs_of({"traits": 2, "population": 5, "evaluations": [50, 59, 60]})) == 2
+
+
+def test_a_list_with_no_effect_is_named(caplog):
+    read_plan(GRID)
+    assert not caplog.messages
+    read_plan({"estimator": ["none", "ancestor"]})
+    assert "list of estimator has no effect" in caplog.text
 
 
 def test_a_seed_follows_from_the_plans_seed_the_condition_and_the_replicate():
@@ -88,6 +96,7 @@ def test_a_file_as_people_save_it_and_its_paths(tmp_path):
     [
         ("rate = [0.1, 0.5", "it is not TOML: Unclosed array"),
         ("sampling = cohort", r"it is not TOML: .*line 1"),
+        ("# nothing", "the plan is empty"),
         ("rates = 0.1", "rates is not a setting"),
         ("[plan]\nrate = 0.1", "plan is not a setting"),
         ("rate = []", "rate is an empty list"),

@@ -15,7 +15,7 @@ from helpers import small_run
 from playwright.sync_api import expect, sync_playwright
 from scipy import stats
 
-from phylolex.analysis import assemble, compare, report
+from phylolex.analysis import assemble, compare, report, sweep
 from phylolex.analysis.reporting import graph_view, plates, reporting
 from phylolex.cli import main
 from phylolex.evo import PhylolexError
@@ -443,3 +443,16 @@ def test_a_wrong_option_writes_nothing(experiment, tmp_path, monkeypatch, option
     with pytest.raises(PhylolexError, match=complaint):
         report(experiment.study, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_success_table_has_every_condition_under_its_own_settings(study, tmp_path):
+    (tmp_path / "same.csv").write_text("a,b,output\n1,2,2\n2,5,5\n4,7,7\n9,1,1\n")
+    plan = {"train": tmp_path / "same.csv", "generations": 1, "history": "none", "replicates": 2}
+    sweep(study, plan | {"population": [1, 2000]}, progress=False)
+    [row] = Page(report(study, out=tmp_path / "report.html")).table("successes")
+    assert (row["population 1"], row["population 2000"]) == ("0 / 2", "2 / 2")
+    sweep(study, plan | sampled(0.5, "none") | {"population": 2}, progress=False)
+    rows = Page(report(study, out=tmp_path / "report.html")).table("successes")
+    assert {
+        (row["sampling"], name) for row in rows for name, cell in row.items() if "/ 2" in cell
+    } == {("full", "population 1"), ("full", "population 2000"), ("down-sample", "population 2")}

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -11,8 +12,17 @@ import psutil
 import pytest
 from helpers import PHYLOLEX, assert_graph_equals, command, json_of, wait_for
 
-from phylolex.analysis import SweepError, assemble, check_prediction, dry_run, landscape, sweep
+from phylolex.analysis import (
+    SweepError,
+    assemble,
+    check_prediction,
+    compare,
+    dry_run,
+    landscape,
+    sweep,
+)
 from phylolex.analysis.experiments import cluster
+from phylolex.analysis.experiments.ledger import Ledger
 from phylolex.analysis.experiments.plan import read_plan
 from phylolex.evo import PhylolexError, Settings
 from phylolex.graphstore import Run, Study, evolve, resume, verify
@@ -43,6 +53,10 @@ def contents(study):
 
 def stamps(study):
     return {path: path.stat().st_mtime_ns for path in study.glob("runs/*/manifest.json")}
+
+
+def first_seed(plan):
+    return next(read_plan(plan).conditions[0].orders()).settings["seed"]
 
 
 def quiet_sweep(study, plan, **options):
@@ -96,11 +110,17 @@ def test_one_worker_two_and_a_cluster_that_loses_one_make_the_same_runs(tmp_path
         ThreadPoolExecutor(1) as thread,
     ):
         client.wait_for_workers(2, timeout=60)
+        count, settle = itertools.count(1), Ledger.settle
+
+        def settle_or_kill(*arguments):
+            if next(count) == 15:
+                workers[0].kill()
+            settle(*arguments)
+
+        monkeypatch.setattr(Ledger, "settle", settle_or_kill)
         swept = thread.submit(quiet_sweep, "dask", plan, scheduler=address)
-        wait_for(lambda: len(stamps(tmp_path / "dask")) >= 15 or swept.done(), 200)
-        workers[0].kill()
-        assert len(stamps(tmp_path / "dask")) < 30
-        assert [run["run"] for run in swept.result(200)] == [run["run"] for run in results]
+        assert [run["run"] for run in swept.result(250)] == [run["run"] for run in results]
+        assert workers[0].wait(10) == -signal.SIGKILL
     assert len(contents("one")) == len(results) == 30
     assert contents("one") == contents("two") == contents("dask")
     assert landscape("dask", problem="nk", progress=False)["genotypes"] == 4
@@ -134,6 +154,9 @@ def test_a_plan_again_does_only_what_is_missing_or_damaged(study, caplog):
     assert contents(study)[damaged.id] == whole[damaged.id]
     assert again[1]["generations"] == again[1]["settings"]["generations"] == 40
     assert "past the plan's limit" in caplog.text
+    (damaged.folder / "manifest.json").write_text("{")
+    quiet_sweep(study, BRIEF)
+    assert contents(study)[damaged.id] == whole[damaged.id]
     quiet_sweep(study, BRIEF | {"sampling": "cohort", "history": "all"})
     assert sum(run.history == "all" for run in Study(study).runs()) == 4
 
@@ -187,12 +210,41 @@ def test_a_stopped_sweep_leaves_checkpoints_and_no_process(study, tmp_path, stop
         assert result["resumed_from"] == run.generation
 
 
-def test_two_sweeps_of_one_plan_share_the_work(study, tmp_path):
-    plan = PLAN | {"generations": [30, 6000]}
+@pytest.mark.parametrize("generations", [30, 6000])
+def test_two_sweeps_of_one_plan_share_the_work(study, monkeypatch, generations):
+    made, settle = [], Ledger.settle
+    monkeypatch.setattr(Ledger, "settle", lambda *args: (made.append(args[1].run), settle(*args)))
+    plan = PLAN | {"generations": generations, "replicates": 4 if generations > 30 else 40}
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(lambda _: quiet_sweep(study, plan, workers=1), range(2))
     assert first == second
-    assert len(first) == len(contents(study)) == 12
+    assert len(first) == len(contents(study)) <= len(made) < 1.5 * len(first)
+
+
+def test_a_comparison_knows_of_the_runs_that_a_sweep_still_owes(study):
+    plan = BRIEF | {"sampling": "cohort"}
+    blocked = Study.create(study).folder(Run, next(read_plan(plan).conditions[0].orders()).run)
+    blocked.write_text("a file in the way")
+    with pytest.raises(SweepError):
+        quiet_sweep(study, plan)
+    blocked.unlink()
+    assert compare(study).attrs["left_out"]["unfinished"] == 1
+    quiet_sweep(study, plan, replicates=3)
+    assert compare(study).attrs["left_out"]["unfinished"] == 0
+    assert not list(study.glob(".sweeps/*"))
+
+
+def test_a_condition_stays_whole_however_its_budget_is_worded(study, tmp_path):
+    plan = {"traits": 10, "population": 20, "rate": 0.5}
+    quiet_sweep(study, plan | {"generations": 30, "replicates": 3})
+    quiet_sweep(study, plan | {"evaluations": 6000, "sampling": ["full", "cohort"]}, replicates=6)
+    assert list(compare(study, "sampling").runs)[:1] == [12]
+    assert compare(study, "sampling").stratum.nunique() == 1
+    (tmp_path / "same.csv").write_text("a,b,output\n1,2,2\n2,5,5\n4,7,7\n9,1,1\n")
+    plan = {"train": tmp_path / "same.csv", "generations": 100}
+    evolve(study, progress=False, **plan | {"generations": 50, "seed": first_seed(plan)})
+    [result] = quiet_sweep(study, plan)
+    assert (result["solved"], result["settings"]["generations"]) == (True, 100)
 
 
 def test_a_cluster_finishes_a_stopped_run_and_its_loss_is_a_plain_error(study, tmp_path):
@@ -204,6 +256,9 @@ def test_a_cluster_finishes_a_stopped_run_and_its_loss_is_a_plain_error(study, t
     with dask_cluster(tmp_path, 1) as (address, scheduler, _), ThreadPoolExecutor(1) as thread:
         quiet_sweep(study, plan, scheduler=address)
         assert contents(study) == contents(tmp_path / "whole")
+        quiet_sweep(study, plan | {"phenotypes": True}, scheduler=address)
+        quiet_sweep(study, plan | {"history": "all"}, scheduler=address)
+        assert (Study(study).run().history, Study(study).run().has_phenotypes) == ("all", True)
         swept = thread.submit(quiet_sweep, study, endless, scheduler=address)
         with cluster.connected(address) as client:
             wait_for(lambda: any(client.processing().values()))

@@ -1,6 +1,6 @@
 """A run's condition: the settings that had an effect on it, which its replicates share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
@@ -37,11 +37,32 @@ def conditions_of(runs: Sequence[Run], also: Collection[str] = ()) -> list[Condi
         for name, digest in _DIGESTS.items():
             if digest in own:
                 own[name] = names[own["problem"], name, own[digest]]
-        if own["rate"] == 1:  # everyone meets every case, so nothing is sampled or estimated
-            own |= {"sampling": "full", "estimator": "none"}
-            own.pop("depth", None)
+        own = plainest(own)
         conditions.append(frozendict({name: own[name] for name in own if name not in ignored}))
-    return conditions
+    return _with_one_budget_each(conditions, runs)
+
+
+def plainest(settings: dict[str, Any]) -> dict[str, Any]:
+    """At rate 1 everyone meets every case, so nothing is sampled or estimated."""
+    if settings["rate"] < 1:
+        return settings
+    full = settings | {"sampling": "full", "estimator": "none"}
+    return {name: value for name, value in full.items() if name != "depth"}
+
+
+def _with_one_budget_each(conditions: list[Condition], runs: Sequence[Run]) -> list[Condition]:
+    """Budgets that end a condition in the same generation take the study's commonest wording."""
+    names = Run.property_names.values()
+    budgets = [frozendict({name: each[name] for name in names}) for each in conditions]
+    if len(usage := Counter(budgets)) == 1:
+        return conditions
+    keys = [
+        (each | dict.fromkeys(names), run.last_generation)
+        for each, run in zip(conditions, runs, strict=True)
+    ]
+    rank = {budget: (count, str(budget)) for budget, count in usage.items()}
+    chosen = dict(sorted(zip(keys, budgets, strict=True), key=lambda pair: rank[pair[1]]))
+    return [each | chosen[key] for each, key in zip(conditions, keys, strict=True)]
 
 
 def _names_of_contents(recorded: list[dict[str, Any]]) -> dict[tuple[str, str, str], str]:
@@ -88,6 +109,13 @@ def varying_in(conditions: Collection[Mapping[str, Any]]) -> list[str]:
     """The settings that are not the same in all, or that only some have."""
     names = names_in(conditions)
     return [name for name in names if len({each.get(name) for each in conditions}) > 1]
+
+
+def factors_in(conditions: Iterable[Condition]) -> list[str]:
+    """The settings that have several values, among the runs that have them."""
+    distinct = set(conditions)
+    names = names_in(distinct)
+    return [name for name in names if len({each[name] for each in distinct if name in each}) > 1]
 
 
 def natural_order(value: Any) -> tuple[int, Any]:

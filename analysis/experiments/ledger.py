@@ -4,7 +4,7 @@ import contextlib
 import logging
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -31,7 +31,9 @@ def made_run(study: Study, order: Order) -> Run | None:
     """The study's record, if it has all that the order asks for."""
     with contextlib.suppress(PhylolexError):
         run = Run(study.folder(Run, order.run))
-        if satisfies(run, order.settings, order.last_generation):
+        # A solved run with a smaller budget has yet to be given this one.
+        has_budget = run.last_generation >= order.last_generation
+        if has_budget and satisfies(run, order.settings, order.last_generation):
             return run
     return None
 
@@ -48,17 +50,25 @@ class Ledger:
         self._bar: ProgressBar | None = None
         self._efforts: dict[str, int] = {}  # of each run that is due, what is left
 
-    def finds(self, order: Order) -> bool:
-        """Settle the order if the study has its run, or a record that it may not replace."""
+    def lacking(self, orders: Iterable[Order]) -> list[Order]:
+        """The orders that need a worker. The others are settled.
+
+        The study has their runs, or records that they may not replace.
+        """
+        return [due for order in orders if (due := self._if_due(order))]
+
+    def _if_due(self, order: Order) -> Order | None:
         if run := made_run(self.study, order):
             self._note(order, run)
-            return True
+            return None
         run = Run.or_stand_in(self.study.folder(Run, order.run))
         if run.fault:
-            return False
+            return order
         if failure := attempt(lambda: refuse_to_lessen(run, order.settings, order.last_generation)):
             self._note(order, failure)
-        return bool(failure)
+            return None
+        gained = {"phenotypes": True} if run.has_phenotypes else {}
+        return order._replace(settings=order.settings | gained)
 
     @contextlib.contextmanager
     def awaiting(self, orders: Sequence[Order], *, progress: bool) -> Iterator[None]:

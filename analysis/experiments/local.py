@@ -16,9 +16,10 @@ from phylolex.analysis.experiments.ledger import Ledger
 from phylolex.analysis.experiments.orders import Failure, Job, Order, attempt
 from phylolex.graphstore.drafts import Draft
 from phylolex.graphstore.ownership import seems_owned
+from phylolex.graphstore.record import UnreadableError
 from phylolex.graphstore.study import Run
 
-_BUSY_SECONDS = 0.2
+_PAUSE_SECONDS = 0.2
 
 
 def make_locally(
@@ -60,7 +61,7 @@ class _Worker:
                     waiting.append(order)
                     if order.run in seen_busy:
                         self._ledger.warn("Waiting for runs that another process is making.")
-                        time.sleep(_BUSY_SECONDS)
+                        time.sleep(_PAUSE_SECONDS)
                     seen_busy.add(order.run)
         finally:
             self._end()
@@ -70,10 +71,13 @@ class _Worker:
         is_begun = (folder := study.folder(Run, order.run)).exists()
         if is_begun and attempt(lambda: seems_owned(folder)) is True:
             return False
-        if is_begun and self._ledger.finds(order):
+        if is_begun and not self._ledger.lacking([order]):
             return True
-        place = None if order.is_brief and not is_begun else study.path.absolute()
-        outcome = self._ask(Job(order, place, self._checkpoint_every))
+        # Delivering a draft is what sets the remains of a damaged record aside.
+        is_damaged = is_begun and type(Run.or_stand_in(folder).fault) is UnreadableError
+        is_drafted = is_damaged or (order.is_brief and not is_begun)
+        job = Job(order, None if is_drafted else study.path.absolute(), self._checkpoint_every)
+        outcome = self._ask(job)
         if isinstance(outcome, Failure) and (outcome.is_busy or self._is_dismissed):
             return False
         self._ledger.settle(order, outcome)
@@ -89,19 +93,25 @@ class _Worker:
             process.stdin.write(pickle.dumps(job))
             process.stdin.flush()
         except OSError, ValueError:  # it has died, or was dismissed
-            return Failure(_cause_of_death(self._end()))
+            return self._loss()
         while True:
             try:
                 reply = pickle.load(process.stdout)
             except EOFError, pickle.UnpicklingError:
-                return Failure(_cause_of_death(self._end()))
+                return self._loss()
             match reply:
                 case int():
                     self._ledger.advance(job.order, reply)
                 case str():
-                    self._ledger.warn(reply)
+                    if not self._is_dismissed:  # else it says to resume, and not to sweep again
+                        self._ledger.warn(reply)
                 case _:
                     return reply  # type: ignore[no-any-return]
+
+    def _loss(self) -> Failure:
+        status = self._end()
+        time.sleep(_PAUSE_SECONDS)  # the signal may be for the whole sweep, which then dismisses us
+        return Failure(_cause_of_death(status))
 
     def dismiss(self) -> None:
         self._is_dismissed = True

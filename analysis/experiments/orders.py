@@ -13,7 +13,8 @@ from phylolex.graphstore.drafts import Draft, draft_run
 from phylolex.graphstore.ownership import BusyError
 
 # Within both, a run takes about a second at most, and so needs no checkpoint.
-_BRIEF_GENERATIONS, _BRIEF_SCORES = 2000, 50_000_000
+_BRIEF_GENERATIONS, _BRIEF_EFFORT = 2000, 50_000_000
+_STEPS_A_SCORE = 64
 
 
 class Failure(NamedTuple):
@@ -33,11 +34,12 @@ class Order(NamedTuple):
     @property
     def effort(self) -> int:
         """A guess at its time, in no unit. The rate has less effect than one would think."""
-        return int((self.last_generation + 1) * self.settings["population"] * self.case_count)
+        scores = (self.last_generation + 1) * self.settings["population"] * self.case_count
+        return int(scores * max(1, self.settings.get("max_steps", 0) // _STEPS_A_SCORE))
 
     @property
     def is_brief(self) -> bool:
-        return self.last_generation <= _BRIEF_GENERATIONS and self.effort <= _BRIEF_SCORES
+        return self.last_generation <= _BRIEF_GENERATIONS and self.effort <= _BRIEF_EFFORT
 
     def blueprint(self) -> Blueprint:
         cases = pickle.loads(zstd.decompress(self.cases)) if self.cases else None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 lazy import pandas as pd
 
+from phylolex.analysis.experiments.asked import peers_asked_for
 from phylolex.graphstore.labels import label_if_readable
 from phylolex.graphstore.pending import PENDING
 from phylolex.graphstore.study import Run, Study, StudyPath
@@ -17,7 +18,7 @@ class LeftOut(NamedTuple):
     """How many runs do not count, for each reason."""
 
     unfinished: int = 0
-    """With those that have not saved yet."""
+    """With those that have not saved yet, and those that a sweep still owes."""
     imported: int = 0
     damaged: int = 0
     repeated: int = 0
@@ -41,8 +42,9 @@ def finished_runs(study: Study | StudyPath) -> tuple[list[Run], LeftOut]:
     finished = [run for run in ours if run.finished]
     unread = saved - {run.id for run in readable}
     starting = [run for run in unread & {*unsaved} if (source.folder(Run, run) / PENDING).exists()]
+    awaited = peers_asked_for(source, {run.id for run in finished}) - saved
     return finished, LeftOut(
-        unfinished=len(ours) - len(finished) + len(starting),
+        unfinished=len(ours) - len(finished) + len(starting) + len(awaited),
         imported=len(readable) - len(ours),
         damaged=len(unread) - len(starting),
     )

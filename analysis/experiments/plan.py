@@ -1,6 +1,7 @@
 """A plan's conditions, and the seed of each of their runs."""
 
 import itertools
+import logging
 import math
 import os
 import tomllib
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from phylolex.analysis.experiments.conditions import plainest
 from phylolex.analysis.experiments.orders import Order, packed_cases
 from phylolex.evo import PhylolexError, Settings
 from phylolex.evo.blueprint import Blueprint, course_of, run_id_of
@@ -17,6 +19,8 @@ from phylolex.evo.settings import FILE_SETTINGS, RECORDING_SETTINGS, Options
 from phylolex.evo.table_file import file_text
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 from phylolex.graphstore.record import id_of
+
+log = logging.getLogger(__name__)
 
 MAX_COMBINATIONS, MAX_RUNS = 20_000, 200_000
 _MAX_BYTES = 2**20
@@ -94,6 +98,8 @@ def read_plan(
 
 
 def _plan(document: Mapping[str, Any], folder: Path, overrides: _Table) -> Plan:
+    if not document:
+        raise PhylolexError("the plan is empty")
     common = _table(document, folder)
     parts = common.pop(_TABLES, [{}])
     if not all(isinstance(part, Mapping) for part in parts):
@@ -109,8 +115,15 @@ def _plan(document: Mapping[str, Any], folder: Path, overrides: _Table) -> Plan:
     conditions = _conditions(_combinations(tables))
     if (runs := sum(condition.replicates for condition in conditions)) > MAX_RUNS:
         raise PhylolexError(f"{runs:,} runs are over the limit of {MAX_RUNS:,}")
+    for name in ("rate", "estimator", "depth"):
+        if any(len(table.get(name, ())) > 1 for table in tables) and _is_idle(name, conditions):
+            log.warning("The list of %s has no effect; is a sampling or estimator missing?", name)
     named = [name for name in Settings.model_fields if any(name in table for table in tables)]
     return Plan(conditions, manner, named)
+
+
+def _is_idle(name: str, conditions: list[Condition]) -> bool:
+    return len({condition.settings.get(name) for condition in conditions}) == 1
 
 
 def _table(document: Mapping[str, Any], folder: Path) -> _Table:
@@ -162,12 +175,9 @@ def _combinations(tables: list[_Table]) -> list[_Combination]:
             foreign = settings.inapplicable()
             used |= given.keys() - foreign
             unused.update(foreign)
-            changes: dict[str, Any] = dict.fromkeys(foreign)
-            if settings.sampling == "full":  # which leaves nothing to estimate
-                changes["estimator"] = "none"
             where = [f"{name} = {given[name]}" for name in table if len(table[name]) > 1]
             where += [f"[[{_TABLES}]] number {number}"] * (len(tables) > 1)
-            settings = settings.model_copy(update=changes)
+            settings = settings.model_copy(update=dict.fromkeys(foreign))
             combinations.append(_Combination(settings, replicates, ", ".join(where)))
     for name in sorted(unused - used):
         problems = dict.fromkeys(each.settings.chosen_problem for each in combinations)
@@ -184,7 +194,7 @@ def _conditions(combinations: list[_Combination]) -> list[Condition]:
             packed = packed_cases(blueprint)
             cases = case_sets.setdefault(packed, packed)  # one copy of each
             size = blueprint.last_generation, len(blueprint.make_sample().cases)
-            condition = Condition(blueprint.settings, *size, cases, replicates)
+            condition = Condition(plainest(blueprint.settings), *size, cases, replicates)
             first = conditions.setdefault(key := condition.key, condition)
             for name in RECORDING_SETTINGS:
                 if first.settings[name] != condition.settings[name]:

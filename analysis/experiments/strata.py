@@ -9,6 +9,7 @@ from phylolex.analysis.experiments.conditions import (
     SETTING_NAMES,
     Condition,
     conditions_of,
+    factors_in,
     names_in,
     natural_order,
     text_of,
@@ -32,8 +33,9 @@ _FOLLOWERS = frozendict(
 )
 """What comes with a level of the factor. It divides runs only where one level has several."""
 _DIVIDED = (
-    "A condition has only solved runs under one budget, and also runs under another. If only its "
-    "unsolved runs were extended, both success rates are wrong; extend the solved ones too."
+    "A condition has only solved runs under one budget, and also runs under another. That is in "
+    "order if each budget has its own runs. If only unsolved runs were extended, both success "
+    "rates are wrong until the solved ones are extended too."
 )
 
 type Members = dict[Condition, list[Condition]]
@@ -104,7 +106,7 @@ class Experiment:
         if not self.runs:
             reason = f"{self.study.path} has no finished runs. {self.left_out.sentence()}"
             raise PhylolexError(reason.rstrip(". "))
-        if self.by not in _factors(self.conditions):
+        if self.by not in factors_in(self.conditions):
             has_none = self.by not in (*self.common, *self.varying)
             fault = "is no part of any run's condition" if has_none else "does not vary"
             raise PhylolexError(f"{self.by} {fault}; {self._choices()}")
@@ -120,7 +122,7 @@ class Experiment:
         return [text for text in (self.left_out.sentence(), _DIVIDED * may_be_divided) if text]
 
     def _choices(self) -> str:
-        if factors := _factors(conditions_of(self.runs, also={"case_seed"})):
+        if factors := factors_in(conditions_of(self.runs, also={"case_seed"})):
             return f"give --by with one that varies among the finished runs: {', '.join(factors)}"
         return "the finished runs are all of one condition"
 
@@ -142,13 +144,6 @@ class Experiment:
         level, runs = condition.get(self.by), self.conditions[condition]
         values = [value for run in runs if (value := measured(run, measure)) is not None]
         return Group(level, text_of(level), runs, values)
-
-
-def _factors(conditions: Iterable[Condition]) -> list[str]:
-    """The settings that have several values, among the runs that have them."""
-    distinct = set(conditions)
-    names = names_in(distinct)
-    return [name for name in names if len({each[name] for each in distinct if name in each}) > 1]
 
 
 def _in_order(conditions: Iterable[Condition]) -> list[Condition]:

@@ -1,12 +1,15 @@
 """Making every run of a plan that a study lacks."""
 
 import contextlib
+import itertools
 import logging
 import os
+import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from phylolex.analysis.experiments.asked import forget_made, note_asked
 from phylolex.analysis.experiments.ledger import Ledger, made_run
 from phylolex.analysis.experiments.local import make_locally
 from phylolex.analysis.experiments.orders import Order
@@ -62,23 +65,32 @@ def sweep(
         home = Study.create(study)
         feed = Stream(home, Run, address) if stream else None
         ledger = Ledger(home, feed)
-        due = [order for own in orders for order in own if not ledger.finds(order)]
-        # Replicate by replicate, so that a sweep that is stopped has some of every condition.
-        due.sort(key=lambda order: (order.replicate, -order.effort))
+        due = _in_turn(ledger.lacking(itertools.chain(*orders)))
         log.info(_opening(len(conditions), sum(map(len, orders)), len(ledger.results)))
         if feed:
             stack.callback(feed.close)
             feed.start()
         if due:
             with _told_if_stopped(), ledger.awaiting(due, progress=progress):
+                note_asked(home, [[order.run for order in own] for own in orders])
                 if client:
                     make_on_cluster(due, ledger, client)
                 else:
                     cores = workers or os.process_cpu_count() or 1
                     make_locally(due, ledger, cores, manner.checkpoint_every)
+        forget_made(home, ledger.results)
         if feed:
             feed.finish(ledger.results, progress)
     return _results(orders, ledger)
+
+
+def _in_turn(orders: list[Order]) -> list[Order]:
+    """So that a sweep that is stopped has some of every condition."""
+    # Nothing shows that a brief run is being made, so sweeps that share a study must not keep step.
+    brief = [order for order in orders if order.is_brief]
+    random.Random().shuffle(brief)
+    others = (order for order in orders if not order.is_brief)
+    return brief + sorted(others, key=lambda order: (order.replicate, -order.effort))
 
 
 def _opening(conditions: int, runs: int, made: int) -> str:

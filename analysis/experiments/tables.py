@@ -81,7 +81,7 @@ def _pairs(tests: list[Row], measure: str) -> Table:
     second = "odds_ratio" if is_count else "shift"
     rows = [
         [
-            _pair(test),
+            pair_name(test),
             _p(test["p"]),
             _p(test["p_holm"]) + " *" * bool(test["significant"]),
             _interval(test["effect"], test["effect_low"], test["effect_high"], is_share=True),
@@ -94,7 +94,7 @@ def _pairs(tests: list[Row], measure: str) -> Table:
     return Table(["rank-sum", "p", "Holm p", "A", "shift"], rows)
 
 
-def _pair(test: Row) -> str:
+def pair_name(test: Row) -> str:
     return f"{text_of(test['group'])} vs {text_of(test['baseline'])}"
 
 
@@ -113,7 +113,7 @@ def _notes(tests: list[Row]) -> list[str]:
         if own[0].get("p") is None and "baseline" not in own[0] and first["note"].startswith(note):
             subject = "No test"
         elif len(own) < len(tests) and "baseline" in own[0]:
-            subject = ", ".join(map(_pair, own))
+            subject = ", ".join(map(pair_name, own))
         else:
             subject = "Note"
         lines.append(f"{subject}: {note}.")

@@ -3,9 +3,10 @@
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from phylolex.analysis.experiments.conditions import Condition, names_in, without_effect
+from phylolex.analysis.experiments.conditions import Condition, factors_in, without_effect
 from phylolex.analysis.experiments.strata import Experiment, Stratum
 from phylolex.evo.settings import is_synthesis
 
@@ -31,6 +32,11 @@ class Place(NamedTuple):
         return None if self.full in self.conditions else self.full
 
 
+def varying_among(places: Iterable[Place]) -> list[str]:
+    """The settings that have several values among those of these strata that have them."""
+    return factors_in([frozendict(place.stratum.settings) for place in places])
+
+
 class Block:
     """The strata of one problem, whose panels share their axes."""
 
@@ -39,12 +45,7 @@ class Block:
         self.places = sorted(places, key=lambda place: place.is_only_full)
         self.conditions = list(dict.fromkeys(c for place in places for c in place.conditions))
         self.has_programs = any(is_synthesis(each["problem"]) for each in self.conditions)
-        settings = [place.stratum.settings for place in places if not place.is_only_full]
-        self.varying = [
-            name
-            for name in names_in(settings)
-            if len({own[name] for own in settings if name in own}) > 1
-        ]
+        self.varying = varying_among(place for place in places if not place.is_only_full)
         self.across = self.varying[-1] if self.varying else None
         """The setting that changes along a row."""
 

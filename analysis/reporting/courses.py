@@ -21,8 +21,8 @@ class Course:
 
     def __init__(self, runs: list[Run], damage: Damage) -> None:
         self._runs = runs
-        self.evaluations_a_generation: int = runs[0].result[EVALUATIONS] // (runs[0].generation + 1)
-        self._end = self._last_generation()
+        self.evaluations_a_generation = runs[0].evaluations_a_generation
+        self._end = runs[0].last_generation
         interval = max(run.manifest["settings"]["series_every"] for run in runs)
         longest = min(self._end, max(run.generation for run in runs))
         step = interval * max(1, math.ceil(longest / interval / _STEPS))
@@ -40,13 +40,6 @@ class Course:
             for measure, own in zip(SERIES_MEASURES, quartiles, strict=False)
             if not np.isnan(own).all()
         }
-
-    def _last_generation(self) -> int:
-        if unsolved := [run.generation for run in self._runs if not run.result[SOLVED]]:
-            return min(unsolved)
-        settings = self._runs[0].manifest["settings"]
-        by_evaluations = settings.get(EVALUATIONS, math.inf) / self.evaluations_a_generation
-        return int(min(settings.get("generations", math.inf), by_evaluations))
 
     def _sampled(self, run: Run) -> list[Floats]:
         series = run.table("series", [GENERATION, *SERIES_MEASURES])

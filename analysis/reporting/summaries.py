@@ -10,7 +10,8 @@ from phylolex.analysis.experiments.conditions import Condition, natural_order, t
 from phylolex.analysis.experiments.measures import SOLVED, measured
 from phylolex.analysis.experiments.outcomes import Row
 from phylolex.analysis.experiments.strata import Experiment, Group
-from phylolex.analysis.reporting.arrangement import Block, Place
+from phylolex.analysis.experiments.tables import pair_name
+from phylolex.analysis.reporting.arrangement import Block, Place, varying_among
 from phylolex.analysis.reporting.cells import WORDS, Cell, Table, number, setting, table_of
 from phylolex.evo.settings import is_synthesis
 from phylolex.graphstore.record import Record
@@ -98,7 +99,7 @@ def _test_record(test: Row) -> Row:
     record: Row = {}
     mark = bool(test.get("significant"))
     if is_pair := "baseline" in test:
-        record["groups"] = f"{text_of(test['group'])} vs {text_of(test['baseline'])}"
+        record["groups"] = pair_name(test)
         record["runs"] = Cell(f"{test['group_runs']} + {test['baseline_runs']}", test["runs"])
     else:
         record["runs"] = test["runs"]
@@ -133,7 +134,8 @@ def success_table(experiment: Experiment, block: Block, comparison: Comparison |
     controls = {place.full for place in block.places if not place.is_only_full}
     beside = {p.full: p.number for p in block.places if p.is_only_full and p.full in controls}
     places = [place for place in block.places if not (place.is_only_full and place.full in beside)]
-    across = block.across
+    varying = varying_among(places)
+    across = varying[-1] if varying else None
     values = sorted({p.stratum.settings.get(across or "") for p in places}, key=natural_order)
     if None in values or len(values) > _MOST_COLUMNS:
         across = None
@@ -144,7 +146,7 @@ def success_table(experiment: Experiment, block: Block, comparison: Comparison |
         solved = sum(bool(measured(run, SOLVED)) for run in runs)
         return _marked(f"{solved} / {len(runs)}", solved / len(runs), is_significant)
 
-    down = [name for name in block.varying if name != across]
+    down = [name for name in varying if name != across]
     records: dict[tuple[Any, ...], Row] = {}
     strata = defaultdict(list)
     for place in places:
