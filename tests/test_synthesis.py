@@ -96,6 +96,7 @@ def test_a_run_stops_at_the_first_generation_with_a_solution(tmp_path, sampling,
         assert solves(simple)
         assert not any(solves(simple[:at] + simple[at + 1 :]) for at in range(len(simple)))
     assert run.genome() == run.program()
+    result["settings"]["evaluations"] = 10**9
     assert evolve(tmp_path / "study", evaluations=10**9, progress=False, **settings) == result
 
 

@@ -133,7 +133,7 @@ def _outcome(own: Record, incoming: Record) -> str:
             "repair it from a full copy, or delete it"
         )
     if not (gains or loses) and isinstance(own, Run) and isinstance(incoming, Run):
-        gains = bool(own.result["solved"]) and incoming.last_generation > own.last_generation
+        gains = bool(own.result.get("solved")) and incoming.last_generation > own.last_generation
     return REPLACED if gains or not is_intact else KEPT if loses else PRESENT
 
 
