@@ -9,10 +9,10 @@ lazy from json import loads
 
 from cyclopts import Parameter
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, AssemblyName, NetworkName, RunName, ServerUri, StudyFolder
 from phylolex.cli.output import print_csv, print_json, print_table
 from phylolex.evo import PhylolexError
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.arguments import NAMES
 lazy from phylolex.graphstore.queries import for_browser

@@ -9,9 +9,9 @@ from cyclopts import Parameter
 from phylolex.analysis.experiments.comparing import ALPHA, Comparison, comparison_of
 from phylolex.analysis.experiments.measures import MEASURES
 from phylolex.analysis.experiments.tables import Table, introduction, legend, sections
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, StudyFolder
 from phylolex.cli.output import CONTROL_CHARACTERS, print_json
+from phylolex.graphstore.imports import hidden
 
 Factor = Annotated[
     str, Parameter(help="The setting whose values are compared. The others define the strata.")

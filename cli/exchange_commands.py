@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, GraphName, RunName, StudyFolder
 from phylolex.cli.output import print_json, print_table
 from phylolex.evo import PhylolexError
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.exchange.formats import format_of
 lazy from phylolex.graphstore.labels import label_if_readable

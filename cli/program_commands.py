@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, StudyFolder
 from phylolex.cli.output import print_json, print_table, print_text
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import evo, graphstore
 
 

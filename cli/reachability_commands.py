@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from phylolex.analysis.communities.options import AssemblySettings
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
 from phylolex.graphstore.assembly import community_label
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import analysis
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
 from phylolex.evo import Settings
+from phylolex.graphstore.imports import hidden
 from phylolex.graphstore.pending import CHECKPOINT_SECONDS
 lazy from phylolex import analysis, graphstore
 lazy from phylolex.graphstore.resuming import ResumeError

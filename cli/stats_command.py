@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table, print_text
+from phylolex.graphstore.imports import hidden
 lazy from phylolex.analysis.summary import SETTINGS, stats_rows
 
 type Row = dict[str, Any]

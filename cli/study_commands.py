@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from phylolex.cli.imports import hidden
 from phylolex.cli.options import AsJson, RunName, StudyFolder
 from phylolex.cli.output import print_json, print_table, print_text
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import graphstore
 
 Taxon = Annotated[int | None, Parameter(help="A taxon's id. By default it is for the whole run.")]

@@ -1,5 +1,6 @@
 """The `sweep` command."""
 
+import contextlib
 import itertools
 import statistics
 from pathlib import Path
@@ -10,6 +11,7 @@ from cyclopts import Parameter
 from phylolex.cli.options import AsJson, ServerUri, StudyFolder
 from phylolex.cli.output import print_fields, print_json, print_table
 from phylolex.evo import Settings
+from phylolex.graphstore.imports import hidden
 lazy from phylolex import analysis
 
 
@@ -55,17 +57,18 @@ def sweep(
         return
     show = print_json if json else _print_results
     try:
-        results = analysis.sweep(
-            study,
-            plan,
-            cases=cases,
-            replicates=replicates,
-            workers=workers,
-            scheduler=scheduler,
-            checkpoint_every=checkpoint_every,
-            stream=stream,
-            neo4j=neo4j,
-        )
+        with contextlib.nullcontext() if scheduler or stream else hidden("pandas", "scipy"):
+            results = analysis.sweep(
+                study,
+                plan,
+                cases=cases,
+                replicates=replicates,
+                workers=workers,
+                scheduler=scheduler,
+                checkpoint_every=checkpoint_every,
+                stream=stream,
+                neo4j=neo4j,
+            )
     except analysis.SweepError as error:
         if error.results or json:
             show(error.results)

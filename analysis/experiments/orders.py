@@ -35,7 +35,8 @@ class Order(NamedTuple):
     def effort(self) -> int:
         """A guess at its time, in no unit. The rate has less effect than one would think."""
         scores = (self.last_generation + 1) * self.settings["population"] * self.case_count
-        return int(scores * max(1, self.settings.get("max_steps", 0) // _STEPS_A_SCORE))
+        steps = max(1, self.settings.get("max_steps", 0) // _STEPS_A_SCORE)
+        return int(scores * steps * (1 if self.settings["estimator"] == "none" else 2))
 
     @property
     def is_brief(self) -> bool:

@@ -14,6 +14,7 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
+from phylolex.graphstore.imports import hidden
 lazy from phylolex.analysis.experiments.orders import Failure, Job, attempt
 lazy from phylolex.graphstore.drafts import Draft
 lazy from phylolex.graphstore.runner import Runner
@@ -63,9 +64,10 @@ def main() -> None:
     os.dup2(2, 1)  # so that nothing that is printed can spoil a reply
     logging.getLogger().addHandler(replies)
     jobs = queue.SimpleQueue[Job]()
-    threading.Thread(target=_listen, args=[jobs], daemon=True).start()
-    while True:
-        replies.send(_make(jobs.get(), replies))
+    with hidden("pandas", "scipy"):
+        threading.Thread(target=_listen, args=[jobs], daemon=True).start()
+        while True:
+            replies.send(_make(jobs.get(), replies))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 def hidden(*modules: str) -> Iterator[None]:
     """Make these modules look absent, unless they are already imported.
 
-    A library may remember that for good, so this is for the command line alone.
+    A library may remember that for good, so this is for our own processes alone.
     """
 
     class Refuser:
