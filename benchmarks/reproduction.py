@@ -76,15 +76,13 @@ def _print_grid(title: str, cells: dict[Place, Cell], problems: list[str]) -> No
 
 
 def _print_disagreements(cells: dict[Place, Cell]) -> None:
-    # Of a figure's full lexicase only medians are published.
-    tested = {at: cell for at, cell in cells.items() if cell.is_count or at.sampling != "full"}
-    raw = [cell.p(cell.ours, cell.theirs) for cell in tested.values()]
+    raw = [cell.p(cell.ours, cell.theirs) for cell in cells.values()]
     rows = [
         [", ".join(map(str, place)), *cell.figures(), f"{p:.2g}", f"{corrected:.2g}"]
-        for (place, cell), p, corrected in zip(tested.items(), raw, holm(raw), strict=True)
+        for (place, cell), p, corrected in zip(cells.items(), raw, holm(raw), strict=True)
         if p < _ALPHA
     ]
-    title = f"{len(rows)} of {len(tested)} cells differ at p < {_ALPHA}"
+    title = f"{len(rows)} of {len(cells)} cells differ at p < {_ALPHA}"
     print_table(title, ["cell", "ours", "published", "p", "after Holm"], rows)
 
 
