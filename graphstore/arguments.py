@@ -12,9 +12,10 @@ lazy import pyarrow.compute as pc
 
 from phylolex.cypher import NamedQuery
 from phylolex.evo import PhylolexError
-from phylolex.graphstore.needs import RECORDING, check_needs, lack, warn_if_living_is_assumed
+from phylolex.graphstore.needs import check_needs, lack, warn_if_living_is_assumed
 from phylolex.graphstore.record import Record
 from phylolex.graphstore.study import Run, Study
+lazy from phylolex.evo.settings import RECORDING_SETTINGS
 lazy from phylolex.graphstore.phenotype_search import Found, find_phenotype
 
 log = logging.getLogger(__name__)
@@ -130,7 +131,9 @@ def _warn_of_repeats(runs: list[Run]) -> None:
     repeats = []
     for run in runs:
         settings = run.manifest["settings"]
-        course = sorted(item for item in settings.items() if item[0] not in ("taxa", *RECORDING))
+        course = sorted(
+            item for item in settings.items() if item[0] not in ("taxa", *RECORDING_SETTINGS)
+        )
         first = firsts.setdefault(repr((run.manifest["case_set"], course)), run.id)
         if first != run.id and settings["estimator"] == "none":
             repeats.append(f"{first} and {run.id}")

@@ -11,8 +11,6 @@ log = logging.getLogger(__name__)
 WHO_LIVES, WHOLE_HISTORY = "who lives", "the whole history"
 PHENOTYPES, CASE_SCORES = "phenotypes", "scores on cases"
 NEEDS = (*MEASURES, PHENOTYPES, CASE_SCORES, WHO_LIVES, WHOLE_HISTORY)
-RECORDING = ("history", "phenotypes", "series_every")
-"""The settings that decide only what is recorded."""
 
 
 def lack(named: NamedQuery, run: Run) -> PhylolexError | None:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from phylolex.evo.settings import is_synthesis
+from phylolex.evo.settings import RECORDING_SETTINGS, is_synthesis
 from phylolex.graphstore.keeping import HAD
-from phylolex.graphstore.needs import RECORDING
 from phylolex.graphstore.study import Run
 from phylolex.graphstore.tree import Tree
 lazy from phylolex.evo.problems.diagnostics import SATISFACTORY
 
-_NO_PART_OF_A_CONDITION = ("seed", *RECORDING)
+_NO_PART_OF_A_CONDITION = ("seed", *RECORDING_SETTINGS)
 
 
 def description(run: Run) -> dict[str, Any]:

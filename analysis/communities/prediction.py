@@ -16,7 +16,7 @@ from phylolex.analysis.communities.stability import least_probability, stable_me
 from phylolex.analysis.communities.wording import chance
 from phylolex.evo import PhylolexError, Settings
 from phylolex.evo.problems.catalogue import case_set, prepare
-from phylolex.evo.settings import is_synthesis
+from phylolex.evo.settings import FILE_SETTINGS, RECORDING_SETTINGS, is_synthesis
 from phylolex.graphstore import Assembly, Run, Study, evolve
 from phylolex.graphstore.network import names_of
 from phylolex.graphstore.progress import ProgressBar
@@ -27,8 +27,8 @@ from phylolex.graphstore.tables import score_matrix
 log = logging.getLogger(__name__)
 
 MAX_REPLICATES = 100_000
-_FILES = ("nk", "train", "test", "cases")
-_NOT_A_CONDITION = frozenset({"seed", "history", "phenotypes", "series_every", "taxa", *_FILES})
+_FILES = (*FILE_SETTINGS, "cases")
+_NOT_A_CONDITION = frozenset({"seed", "taxa", *RECORDING_SETTINGS, *_FILES})
 _ADVICE = "give --draws to estimate them"
 
 type Community = frozenset[str]

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from phylolex.analysis.experiments.orders import Failure, Order, attempt
-from phylolex.evo import PhylolexError
 from phylolex.graphstore.drafts import Draft, deliver
 from phylolex.graphstore.progress import ProgressBar
 from phylolex.graphstore.recorder import refuse_to_lessen, satisfies
@@ -27,15 +26,15 @@ _BAR = frozendict(
 )
 
 
-def made_run(study: Study, order: Order) -> Run | None:
-    """The study's record, if it has all that the order asks for."""
-    with contextlib.suppress(PhylolexError):
-        run = Run(study.folder(Run, order.run))
-        # A solved run with a smaller budget has yet to be given this one.
-        has_budget = run.last_generation >= order.last_generation
-        if has_budget and satisfies(run, order.settings, order.last_generation):
-            return run
-    return None
+def record_for(study: Study, order: Order) -> Run:
+    """The study's record of the run, or a stand-in with a `fault`."""
+    return Run.or_stand_in(study.folder(Run, order.run))
+
+
+def fulfils(run: Run, order: Order) -> bool:
+    # A solved run with a smaller budget has yet to be given this one.
+    has_budget = not run.fault and run.last_generation >= order.last_generation
+    return has_budget and satisfies(run, order.settings, order.last_generation)
 
 
 class Ledger:
@@ -58,10 +57,10 @@ class Ledger:
         return [due for order in orders if (due := self._if_due(order))]
 
     def _if_due(self, order: Order) -> Order | None:
-        if run := made_run(self.study, order):
+        run = record_for(self.study, order)
+        if fulfils(run, order):
             self._note(order, run)
             return None
-        run = Run.or_stand_in(self.study.folder(Run, order.run))
         if run.fault:
             return order
         if failure := attempt(lambda: refuse_to_lessen(run, order.settings, order.last_generation)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from phylolex.analysis.experiments.asked import forget_made, note_asked
-from phylolex.analysis.experiments.ledger import Ledger, made_run
+from phylolex.analysis.experiments.ledger import Ledger, fulfils, record_for
 from phylolex.analysis.experiments.local import make_locally
 from phylolex.analysis.experiments.orders import Order
 from phylolex.analysis.experiments.plan import Condition, Manner, Plan, PlanSource, read_plan
@@ -144,10 +144,14 @@ def dry_run(
             "condition": number,
             "settings": _named_settings(checked, condition),
             "runs": condition.replicates,
-            "made": sum(bool(home and made_run(home, order)) for order in condition.orders()),
+            "made": _made(home, condition) if home else 0,
         }
         for number, condition in enumerate(checked.conditions, 1)
     ]
+
+
+def _made(study: Study, condition: Condition) -> int:
+    return sum(fulfils(record_for(study, order), order) for order in condition.orders())
 
 
 def _named_settings(plan: Plan, condition: Condition) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A comparison as tables of text, for people to read in any format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from phylolex.analysis.experiments.comparing import Comparison, successes_of, summary_of
@@ -82,8 +82,8 @@ def _pairs(tests: list[Row], measure: str) -> Table:
     rows = [
         [
             pair_name(test),
-            _p(test["p"]),
-            _p(test["p_holm"]) + " *" * bool(test["significant"]),
+            p_text(test["p"]),
+            p_text(test["p_holm"]) + " *" * bool(test["significant"]),
             _interval(test["effect"], test["effect_low"], test["effect_high"], is_share=True),
             _interval(test[second], test[f"{second}_low"], test[f"{second}_high"]),
         ]
@@ -102,7 +102,7 @@ def _notes(tests: list[Row]) -> list[str]:
     first, lines = tests[0], []
     if first["test"] == "kruskal-wallis" and first.get("p") is not None:
         lines.append(
-            f"Kruskal-Wallis: H = {number(first['statistic'])}, p = {_p(first['p'])}"
+            f"Kruskal-Wallis: H = {number(first['statistic'])}, p = {p_text(first['p'])}"
             f"{' *' * first['significant']}, epsilon squared = {first['effect']:.2f}."
         )
     concerned: dict[str, list[Row]] = {}
@@ -125,10 +125,16 @@ def _interval(
 ) -> str:
     if estimate is None:
         return MISSING
-    show = "{:z.2f}".format if is_share else number
-    if low is None or high is None:
-        return show(estimate)
-    return f"{show(estimate)} [{show(low)}, {show(high)}]"
+    show = share if is_share else number
+    return f"{show(estimate)} {bounds(low, high, show)}".strip()
+
+
+def bounds(low: float | None, high: float | None, show: Callable[[float], str]) -> str:
+    return "" if low is None or high is None else f"[{show(low)}, {show(high)}]"
+
+
+def share(value: float) -> str:
+    return f"{value:z.2f}"
 
 
 def number(value: float) -> str:
@@ -136,5 +142,5 @@ def number(value: float) -> str:
     return f"{value:z.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
 
 
-def _p(value: float | None) -> str:
+def p_text(value: float | None) -> str:
     return MISSING if value is None else f"{value:.3g}"

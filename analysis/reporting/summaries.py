@@ -10,7 +10,7 @@ from phylolex.analysis.experiments.conditions import Condition, natural_order, t
 from phylolex.analysis.experiments.measures import SOLVED, measured
 from phylolex.analysis.experiments.outcomes import Row
 from phylolex.analysis.experiments.strata import Experiment, Group
-from phylolex.analysis.experiments.tables import pair_name
+from phylolex.analysis.experiments.tables import bounds, p_text, pair_name, share
 from phylolex.analysis.reporting.arrangement import Block, Place, varying_among
 from phylolex.analysis.reporting.cells import WORDS, Cell, Table, number, setting, table_of
 from phylolex.evo.settings import is_synthesis
@@ -107,26 +107,24 @@ def _test_record(test: Row) -> Row:
     record["Holm p"] = _p(test.get("p_holm"), mark)
     for title, key in effects.items():
         if (effect := test.get(key)) is not None:
-            bounds = _interval(test.get(f"{key}_low"), test.get(f"{key}_high"), key == "effect")
-            text = f"{effect:z.2f}" if key == "effect" else number(effect)
-            effect = Cell(f"{text} {bounds.text}".strip(), effect)
+            show = share if key == "effect" else number
+            interval = bounds(test.get(f"{key}_low"), test.get(f"{key}_high"), show)
+            effect = Cell(f"{show(effect)} {interval}".strip(), effect)
         record[title] = effect
     return record | {"note": Cell(test["note"] or "", style="remark")}
 
 
 def _p(value: float | None, is_significant: bool) -> Cell:
-    return Cell("") if value is None else _marked(f"{value:.3g}", value, is_significant)
+    return Cell("") if value is None else _marked(p_text(value), value, is_significant)
 
 
 def _marked(text: str, value: float, is_significant: bool) -> Cell:
     return Cell(text + " *" * is_significant, value, style="significant" * is_significant)
 
 
-def _interval(low: float | None, high: float | None, is_share: bool = False) -> Cell:
-    if low is None or high is None:
-        return Cell("")
-    show = "{:z.2f}".format if is_share else number
-    return Cell(f"[{show(low)}, {show(high)}]", low)
+def _interval(low: float | None, high: float | None) -> Cell:
+    text = bounds(low, high, number)
+    return Cell(text, low if text else None)
 
 
 def success_table(experiment: Experiment, block: Block, comparison: Comparison | None) -> Table:
